@@ -1,0 +1,1 @@
+"""Frequent nouns and verbs of the captions, detected in each frame."""

@@ -1,0 +1,1 @@
+"""Settings, records, errors and the feature cache."""

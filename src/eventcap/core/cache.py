@@ -1,0 +1,161 @@
+"""The feature cache: `CACHE/<stream>/<video id>.h5`, one file a video, filled without locks."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import h5py
+import numpy as np
+
+from eventcap.core.errors import EventcapError
+from eventcap.core.files import atomic_path, write_text
+
+FORMAT_VERSION = 1
+CONCEPTS = "concepts"
+"""The derived stream that `build-concepts` writes."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a stream's values. `details` holds JSON values: weights by hash, preprocessing."""
+
+    kind: Literal["backbone", "imported", "concepts"]
+    fps: float
+    dim: int
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # As JSON gives them back, so that a stored recipe equals the one that wrote it.
+        object.__setattr__(self, "fps", float(self.fps))
+        object.__setattr__(self, "details", json.loads(json.dumps(self.details)))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), sort_keys=True)
+
+    def differences(self, other: "Recipe") -> str:
+        """What changes from this recipe to the other, for a message."""
+        old, new = ({"kind": r.kind, "fps": r.fps, "dim": r.dim, **r.details} for r in (self, other))
+        return "; ".join(f"{k} is {old.get(k)}, not {new.get(k)}" for k in old | new if old.get(k) != new.get(k))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a cached file says of itself. `source` identifies the content it was made from."""
+
+    rows: int
+    duration: float
+    source: str
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Features:
+    """`values` is (rows, dim); row i stands for the seconds [i/fps, (i+1)/fps)."""
+
+    values: np.ndarray
+    fps: float
+    duration: float
+
+
+class FeatureCache:
+    """Reads and writes one cache directory. Any number of processes may share it."""
+
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.directory = Path(directory)
+
+    def path(self, stream: str, video_id: str) -> Path:
+        return self.stream_directory(stream) / f"{_file_name(video_id, 'video id')}.h5"
+
+    def stream_directory(self, stream: str) -> Path:
+        return self.directory / _file_name(stream, "stream name")
+
+    def streams(self) -> list[str]:
+        """The names of the streams that hold a video, sorted."""
+        folders = self.directory.glob("[!.]*/")
+        return sorted(folder.name for folder in folders if next(self._files(folder.name), None))
+
+    def videos(self, stream: str) -> list[str]:
+        return sorted(path.stem for path in self._files(stream))
+
+    def recipe(self, stream: str) -> Recipe:
+        first = next(self._files(stream), None)
+        if first is None:
+            held = f"It has: {', '.join(self.streams())}." if self.streams() else "Run extract or import-features first."
+            raise EventcapError(f"{self.directory}: the cache has no stream '{stream}'. {held}")
+        return self.entry(stream, first.stem).recipe
+
+    def entry(self, stream: str, video_id: str) -> Entry:
+        with self._open(stream, video_id) as file:
+            facts = file.attrs
+            recipe = Recipe(**json.loads(facts["recipe"]))
+            return Entry(len(file["features"]), float(facts["duration"]), str(facts["source"]), recipe)
+
+    def read(self, stream: str, video_id: str) -> Features:
+        with self._open(stream, video_id) as file:
+            return Features(file["features"][()], float(file.attrs["fps"]), float(file.attrs["duration"]))
+
+    def check_recipe(self, stream: str, recipe: Recipe) -> None:
+        """Refuse a recipe other than the one that the stream's videos were made with."""
+        if next(self._files(stream), None):
+            self._refuse_other(stream, self.recipe(stream), recipe)
+
+    def write(self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe) -> None:
+        """Store a video's (rows, dim) features whole, or not at all."""
+        target = self.path(stream, video_id)
+        if not np.isfinite(values).all():
+            raise EventcapError(f"{video_id}: the {stream} features hold NaN or infinite values.")
+        self._claim(stream, recipe)
+        # Through a Python file, a full disk is a plain OSError and HDF5 takes no file lock.
+        with atomic_path(target) as partial, partial.open("wb+") as raw, h5py.File(raw, "w") as file:
+            file.create_dataset("features", data=values)
+            file.attrs.update(
+                format_version=FORMAT_VERSION, fps=recipe.fps, duration=duration, source=source, recipe=recipe.to_json()
+            )
+
+    def _claim(self, stream: str, recipe: Recipe) -> None:
+        """Leave a marker, then look for others': of two jobs that start a stream at once, at most one goes on."""
+        folder = self.stream_directory(stream)
+        marker = folder / f".recipe-{hashlib.sha256(recipe.to_json().encode()).hexdigest()[:16]}.json"
+        if marker.exists():
+            return
+        self.check_recipe(stream, recipe)
+        write_text(marker, recipe.to_json())
+        for rival in folder.glob(".recipe-*.json"):
+            if rival != marker:
+                marker.unlink(missing_ok=True)
+                self._refuse_other(stream, Recipe(**json.loads(rival.read_bytes())), recipe)
+
+    def _refuse_other(self, stream: str, held: Recipe, offered: Recipe) -> None:
+        if held != offered:
+            raise EventcapError(
+                f"{self.stream_directory(stream)}: this stream was made another way ({held.differences(offered)}). "
+                "Use another cache, or delete that folder to start it again."
+            )
+
+    def _files(self, stream: str) -> Iterator[Path]:
+        # "._name" files are what macOS leaves beside each file on a shared disk.
+        return (path for path in self.stream_directory(stream).glob("*.h5") if not path.name.startswith("._"))
+
+    @contextmanager
+    def _open(self, stream: str, video_id: str) -> Iterator[h5py.File]:
+        path = self.path(stream, video_id)
+        if not path.is_file():
+            raise EventcapError(f"{self.directory}: the stream '{stream}' has no video '{video_id}'.")
+        try:
+            with h5py.File(path, "r", locking=False) as file:
+                if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+                    raise EventcapError(f"{path}: cache format {version} needs a newer eventcap.")
+                yield file
+        except (OSError, KeyError) as error:
+            raise EventcapError(f"{path}: damaged, or not written by eventcap ({error}). Make it again.") from error
+
+
+def _file_name(name: str, what: str) -> str:
+    if name in ("", ".", "..") or any(character in name for character in "/\\\0"):
+        raise EventcapError(f"{name!r} cannot be a {what}: it must be usable as a file name.")
+    return name

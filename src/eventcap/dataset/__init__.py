@@ -1,0 +1,1 @@
+"""Annotation readers, the vocabulary, samples and batches."""

@@ -1,0 +1,1 @@
+"""Rendered videos and a walk through the stages."""

@@ -1,0 +1,1 @@
+"""Video to features: decoding, backbones, the resumable job, import and export."""

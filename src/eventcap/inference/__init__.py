@@ -1,0 +1,1 @@
+"""From features or raw video to events."""

@@ -1,0 +1,1 @@
+"""Localisation and caption scores, equal to the official tools'."""

@@ -1,0 +1,1 @@
+"""The networks and their losses. This package knows tensors only."""
