@@ -1,0 +1,118 @@
+"""Times and events as people write them, and what makes one impossible."""
+
+import math
+import re
+import reprlib
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+
+from eventcap.core.errors import EventcapError
+from eventcap.core.records import Event
+
+MAX_SECONDS = 10_000_000
+MAX_CAPTION_CHARACTERS = 10_000
+MAX_PROBLEMS = 10
+
+_SECONDS = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(?:s|secs?|seconds?)?")
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+_UNITS = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:[.,]\d+)?) ?s(?:ec)?)?")
+_LONGEST_TIME = 40
+
+
+class FieldError(Exception):
+    """A cause, without the file and the place. `Problems.at` adds those."""
+
+
+class Problems:
+    """Gathers a file's faults, so that the user can mend them in one go."""
+
+    def __init__(self, origin: object) -> None:
+        self._origin = origin
+        self._found: list[str] = []
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except FieldError as cause:
+            self._found.append(f"{self._origin}, {place}: {cause}.")
+            if len(self._found) == MAX_PROBLEMS:
+                self._found.append("There may be more.")
+                self.raise_any()
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise EventcapError("\n".join(self._found)) from None
+
+
+def parse_time(value: object, what: str) -> float:
+    """Seconds, from a number or from text such as `83.5`, `1:23`, `00:01:23.500`, `0:06,5` or `1m23s`."""
+    if value is None or value == "":
+        raise FieldError(f"the {what} is missing")
+    seconds = _parse_time_text(value) if isinstance(value, str) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, float | int | Real) or not abs(seconds) < math.inf:
+        raise FieldError(f"the {what} {reprlib.repr(value)} is not a time. Write seconds (83.5), 1:23.5 or 0:01:23.5")
+    if abs(seconds) > MAX_SECONDS:
+        raise FieldError(f"the {what} {reprlib.repr(value)} is past the limit of {MAX_SECONDS:,} seconds")
+    return float(seconds)
+
+
+def parse_duration(value: object) -> float | None:
+    if value is None or value == "":
+        return None
+    if (seconds := parse_time(value, "duration")) <= 0:
+        raise FieldError(f"the duration is {seconds:g} s, and must be above zero")
+    return seconds
+
+
+def parse_labels(value: object) -> tuple[str, ...]:
+    """From a list, or from text with commas, semicolons, bars or line breaks between the labels."""
+    if isinstance(value, str):
+        listed = value.startswith("[") and value.endswith("]")  # as pandas writes a list
+        value = re.split(r"[,;|\r\n，；、]", re.sub(r"""['"]""", "", value[1:-1]) if listed else value)
+    if not isinstance(value, list | tuple | None) or not all(isinstance(label, str | int) for label in value or ()):
+        raise FieldError(f"the labels {reprlib.repr(value)} are not a list of words")
+    return tuple(dict.fromkeys(filter(None, (str(label).strip() for label in value or ()))))
+
+
+def parse_sentence(value: object) -> str:
+    if not isinstance(value, str):
+        raise FieldError(
+            "the caption is missing" if value is None else f"the caption {reprlib.repr(value)} is not text"
+        )
+    if len(value) > MAX_CAPTION_CHARACTERS:
+        raise FieldError(f"the caption is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters")
+    return value
+
+
+def parse_span(value: object) -> tuple[float, float]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise FieldError(f"the times {reprlib.repr(value)} are not a pair [start, end]")
+    return parse_time(value[0], "start"), parse_time(value[1], "end")
+
+
+def annotated_event(span: object, caption: object, labels: object = None) -> Event:
+    event = Event(*parse_span(span), parse_sentence(caption), parse_labels(labels))
+    if event.start < 0:
+        raise FieldError(f"the start is negative ({event.start:g} s)")
+    if event.end < event.start:
+        raise FieldError(f"the end ({event.end:g} s) is before the start ({event.start:g} s)")
+    if not event.sentence.strip():
+        raise FieldError("the caption is empty")
+    return event
+
+
+def _parse_time_text(text: str) -> float | None:
+    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    if not 0 < len(text) <= _LONGEST_TIME:
+        return None
+    if plain := _SECONDS.fullmatch(text):
+        return float(plain[1].replace(",", "."))
+    if parts := _CLOCK.fullmatch(text) or _UNITS.fullmatch(text):
+        hours, minutes, seconds = parts.groups("0")
+        whole, _, fraction = seconds.replace(",", ".").partition(".")
+        # Through text, so that 1:23.1 is the very float that 83.1 is.
+        return float(f"{int(hours) * 3600 + int(minutes) * 60 + int(whole)}.{fraction}")
+    return None

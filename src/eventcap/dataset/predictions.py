@@ -1,0 +1,77 @@
+"""Predictions in the submission form of the ActivityNet Captions and YouMakeup challenges."""
+
+import json
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from eventcap.core.errors import EventcapError
+from eventcap.core.files import write_text
+from eventcap.core.progress import log
+from eventcap.core.records import Event, Predictions
+from eventcap.dataset.fields import FieldError, Problems, parse_sentence, parse_span
+from eventcap.dataset.text_files import parse_json_values, read_text
+
+_EVENT_FORM = '{"timestamp": [start, end], "sentence": "..."}'
+
+
+def read_predictions(path: str | Path) -> dict[str, list[Event]]:
+    """Events by video id, in the file's order."""
+    values = parse_json_values(read_text(Path(path)), Path(path))
+    return parse_predictions(values[0] if len(values) == 1 else values, str(path))
+
+
+def parse_predictions(data: object, origin: str) -> dict[str, list[Event]]:
+    """Read the submission form, with or without its wrapper. Events may be `Event`s. Errors name `origin`."""
+    if isinstance(data, Mapping) and isinstance(data.get("results"), Mapping):
+        data = data["results"]
+    elif isinstance(data, Mapping):
+        data = {name: events for name, events in data.items() if name not in ("version", "external_data")}
+    else:
+        raise EventcapError(f'{origin}: not predictions. The form is one object: {{"<video id>": [{_EVENT_FORM}]}}.')
+    predictions: dict[str, list[Event]] = {}
+    problems = Problems(origin)
+    for video_id, events in data.items():
+        with problems.at(f"video '{video_id}'"):
+            if isinstance(events, Mapping) and "timestamps" in events:
+                raise EventcapError(f"{origin}: this holds annotations, not predictions.")
+            if not isinstance(events, list | tuple):
+                raise FieldError(f"expected a list of {_EVENT_FORM}")
+            parsed = predictions[str(video_id)] = []
+            for number, event in enumerate(events, 1):
+                with problems.at(f"video '{video_id}', event {number}"):
+                    parsed.append(_parse_event(event))
+    problems.raise_any()
+    if backward := sum(event.end < event.start for events in predictions.values() for event in events):
+        log.warning("%s: predictions that end before they start, and so match nothing: %d.", origin, backward)
+    return predictions
+
+
+def write_predictions(path: str | Path, predictions: Predictions, *, bare: bool = False) -> None:
+    """Write the form that the official evaluator demands, or with `bare` only the events by video."""
+    results = {video_id: [_submitted(event) for event in events] for video_id, events in predictions.items()}
+    external_data = {"used": True, "details": "Features from pretrained networks."}
+    document = results if bare else {"version": "VERSION 1.0", "results": results, "external_data": external_data}
+    # ASCII, because the official tools open the file in the locale's encoding.
+    write_text(Path(path), json.dumps(document, allow_nan=False) + "\n")
+
+
+def _parse_event(event: object) -> Event:
+    if isinstance(event, Event):
+        event = _submitted(event)
+    if not isinstance(event, Mapping) or "timestamp" not in event or "sentence" not in event:
+        raise FieldError(f"expected {_EVENT_FORM}")
+    # Other tools keep things of their own under these two keys, and scoring needs neither.
+    labels, score = event.get("labels"), event.get("score")
+    return Event(
+        *parse_span(event["timestamp"]),
+        parse_sentence(event["sentence"]),
+        tuple(map(str, labels)) if isinstance(labels, list | tuple) else (),
+        float(score) if isinstance(score, Real) and abs(score) < 1e300 else None,
+    )
+
+
+def _submitted(event: Event) -> dict[str, Any]:
+    fields = {"timestamp": [float(event.start), float(event.end)], "sentence": event.sentence, "labels": event.labels}
+    return fields if event.score is None else fields | {"score": float(event.score)}
