@@ -1,3 +1,128 @@
+"""`extract` and `download`."""
+
+import time
+from datetime import timedelta
+from pathlib import Path
+from shlex import quote
+from typing import Annotated
+
 import typer
 
+from eventcap.cli.options import (
+    CacheOption,
+    DeviceOption,
+    Precision,
+    PrecisionOption,
+    ShardOption,
+    WeightsOption,
+    parse_shard,
+    parse_weights,
+)
+from eventcap.core.progress import log
+
 commands = typer.Typer()
+
+BackboneOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--backbone", metavar="NAME", help="swin, swin-tiny, i3d or a timm name; repeatable. Default: swin and i3d."
+    ),
+]
+
+
+@commands.command()
+def download(backbone: BackboneOption = None) -> None:
+    """Fetch backbones' weights, so that later commands need no network.
+
+    They go under HF_HOME (~/.cache/huggingface), which can be shared or copied.
+
+    \b
+    Example:
+      eventcap download --backbone swin --backbone i3d
+    """
+    from eventcap.core.errors import EventcapError
+    from eventcap.extract.backbones import DEFAULT_BACKBONES, describe, stream_name
+    from eventcap.extract.weights import find_weights
+
+    backbones = {name: describe(name) for name in map(stream_name, backbone or DEFAULT_BACKBONES)}
+    failures = []
+    for name, record in backbones.items():
+        try:
+            typer.echo(f"{name}\t{find_weights(name, record)}")
+        except EventcapError as error:
+            failures.append(str(error))
+    if failures:
+        raise EventcapError("\n".join(failures))
+    log.info("Next: eventcap extract VIDEOS --cache DIR %s", " ".join(f"--backbone {name}" for name in backbones))
+
+
+@commands.command()
+def extract(
+    videos: Annotated[
+        list[Path], typer.Argument(metavar="VIDEO_OR_DIR...", help="Videos, folders of them, or folders of frames.")
+    ],
+    cache: CacheOption,
+    backbone: BackboneOption = None,
+    fps: Annotated[float, typer.Option(help="Rows of features for each second of video.")] = 1.0,
+    annotations: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Take only these videos, under their annotated ids.")
+    ] = None,
+    weights: WeightsOption = None,
+    precision: PrecisionOption = Precision.auto,
+    device: DeviceOption = "auto",
+    frame_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Frames a second in folders of numbered frames.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Processes. Default: one a GPU, or one for all cores.")
+    ] = None,
+    shard: ShardOption = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+) -> None:
+    """Turn videos into features in a cache. Run it again to go on where it stopped.
+
+    \b
+    Example:
+      eventcap extract videos/ --cache cache --backbone swin --annotations train.json
+    """
+    from eventcap.core.cache import FeatureCache
+    from eventcap.extract import job
+    from eventcap.extract.backbones import DEFAULT_BACKBONES
+
+    started = time.monotonic()
+    try:
+        summary = job.extract(
+            videos,
+            FeatureCache(cache),
+            backbone or DEFAULT_BACKBONES,
+            fps=fps,
+            device=device,
+            precision=precision.value,
+            weights=parse_weights(weights),
+            annotated=_annotated_ids(annotations) if annotations else None,
+            frame_rate=frame_rate,
+            shard=parse_shard(shard),
+            jobs=jobs,
+            ray=ray,
+        )
+    except (KeyboardInterrupt, OSError):
+        log.warning("Stopped. Finished videos are kept, and the same command goes on from there.")
+        raise
+    footage, took = (timedelta(seconds=round(seconds)) for seconds in (summary.seconds, time.monotonic() - started))
+    typer.echo(
+        f"{len(summary.extracted)} extracted ({footage} of video in {took}), "
+        f"{len(summary.already_done)} already done, {len(summary.failures)} failed."
+    )
+    for _, message in sorted(summary.failures.items()):
+        log.error("Failed: %s", message)
+    if summary.failures:
+        log.info("Next: mend or remove those and run the same command, which does only what is missing.")
+        raise typer.Exit(1)
+    training = quote(str(annotations[0])) if annotations else "TRAIN.json"
+    log.info("Next: eventcap train --annotations %s --cache %s --run RUN", training, quote(str(cache)))
+
+
+def _annotated_ids(files: list[Path]) -> list[str]:
+    from eventcap.dataset.annotations import read_annotations
+
+    return [video_id for file in files for video_id in read_annotations(file).videos]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +18,10 @@ from eventcap.core.files import atomic_path, write_text
 FORMAT_VERSION = 1
 CONCEPTS = "concepts"
 """The derived stream that `build-concepts` writes."""
+
+
+class DamagedEntryError(EventcapError):
+    """A cached file cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -83,11 +87,27 @@ class FeatureCache:
         return sorted(path.stem for path in self._files(stream))
 
     def recipe(self, stream: str) -> Recipe:
-        first = next(self._files(stream), None)
-        if first is None:
-            held = f"It has: {', '.join(self.streams())}." if self.streams() else "Run extract or import-features first."
-            raise EventcapError(f"{self.directory}: the cache has no stream '{stream}'. {held}")
-        return self.entry(stream, first.stem).recipe
+        if recipe := self.held_recipe(stream):
+            return recipe
+        if damaged := next(self._files(stream), None):
+            return self.entry(stream, damaged.stem).recipe
+        held = f"It has: {', '.join(self.streams())}." if self.streams() else "Run extract or import-features first."
+        raise EventcapError(f"{self.directory}: the cache has no stream '{stream}'. {held}")
+
+    def held_recipe(self, stream: str) -> Recipe | None:
+        """The stream's recipe, or None if it has no sound file. One damaged file does not block the rest."""
+        for path in self._files(stream):
+            with suppress(DamagedEntryError):
+                return self.entry(stream, path.stem).recipe
+        return None
+
+    def source(self, stream: str, video_id: str) -> str | None:
+        """`entry(...).source` at half the cost, or None if the video is absent or damaged and must be made."""
+        try:
+            with h5py.File(self.path(stream, video_id), "r", locking=False) as file:
+                return str(file.attrs["source"])
+        except (OSError, KeyError):
+            return None
 
     def entry(self, stream: str, video_id: str) -> Entry:
         with self._open(stream, video_id) as file:
@@ -101,10 +121,12 @@ class FeatureCache:
 
     def check_recipe(self, stream: str, recipe: Recipe) -> None:
         """Refuse a recipe other than the one that the stream's videos were made with."""
-        if next(self._files(stream), None):
-            self._refuse_other(stream, self.recipe(stream), recipe)
+        if held := self.held_recipe(stream):
+            self._refuse_other(stream, held, recipe)
 
-    def write(self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe) -> None:
+    def write(
+        self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe
+    ) -> None:
         """Store a video's (rows, dim) features whole, or not at all."""
         target = self.path(stream, video_id)
         if not np.isfinite(values).all():
@@ -152,7 +174,7 @@ class FeatureCache:
                     raise EventcapError(f"{path}: cache format {version} needs a newer eventcap.")
                 yield file
         except (OSError, KeyError) as error:
-            raise EventcapError(f"{path}: damaged, or not written by eventcap ({error}). Make it again.") from error
+            raise DamagedEntryError(f"{path}: damaged, or not written by eventcap ({error}). Make it again.") from error
 
 
 def _file_name(name: str, what: str) -> str:

@@ -1,109 +1,153 @@
-"""Finding the arrays in other tools' feature files: HDF5, and folders of `.npy` or `.npz`."""
+"""Finding the videos that a command names, and telling whether one has changed."""
 
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import hashlib
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-import h5py
-import numpy as np
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.ids import VIDEO_EXTENSIONS, IdMatcher, strip_extension
+from eventcap.core.progress import log
 
-from eventcap.core.errors import EventcapError
-from eventcap.core.ids import strip_extension
-
-MAX_VALUES = 2**30
-"""In one video's array. Ten hours at 30 rows a second and 768 wide are within it."""
-NUMPY_SUFFIXES = (".npy", ".npz")
-EXPORT_MARK = "eventcap_recipe"
-"""The attribute by which `export-features` signs a file."""
-
-_READ_ERRORS = (OSError, ValueError, EOFError, KeyError, MemoryError, zipfile.BadZipFile, zlib.error)
+NUMBERED_IMAGE = re.compile(r"(?!\.)(.*?)(\d{1,18})\.(?:jpe?g|png|bmp|webp|tiff?)", re.IGNORECASE)
+SAMPLES, SAMPLE_BYTES = 8, 4096
 
 
-@dataclass(frozen=True)
-class StoredArray:
-    """One array, not yet read. `name` is its video as spelt there; `key` tells it from that video's other arrays."""
+class VideoError(EventcapError):
+    """One video cannot be read. The others can go on."""
 
-    name: str
-    key: str
-    place: str
-    loader: Callable[[], np.ndarray]
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
 
-    def load(self) -> np.ndarray:
-        try:
-            return self.loader()
-        except _READ_ERRORS as error:
-            raise EventcapError(f"{self.place}: damaged, or not an array of numbers ({error}).") from error
+    def __str__(self) -> str:
+        return "{}: {}.".format(*self.args)
 
 
 @dataclass(frozen=True)
 class Source:
-    """`fps` is known only for a file that eventcap exported."""
+    """A video file, or a folder of numbered frames taken at `frame_rate` a second."""
 
-    arrays: list[StoredArray]
-    fps: float | None = None
+    path: Path
+    frame_rate: float | None = None
 
-
-@contextmanager
-def open_source(path: Path) -> Iterator[Source]:
-    if not path.exists():
-        raise EventcapError(f"{path}: no such file or folder.")
-    if path.is_dir():
-        files = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in NUMPY_SUFFIXES]
-        yield Source([array for file in files for array in _numpy_arrays(file)])
-    elif path.suffix.lower() in NUMPY_SUFFIXES:
-        yield Source(_numpy_arrays(path))
-    else:
+    def identity(self) -> str:
+        """Size and sampled content, so that a moved or touched video is still the same one."""
         try:
-            file = h5py.File(path, "r", locking=False)
+            if not self.path.is_dir():
+                return _sampled(self.path)
+            frames = self.frame_files()
+            sampled = "".join(_sampled(frames[place]) for place in _spread(len(frames) - 1))
+            return f"{len(frames)}@{self.frame_rate:g}:{hashlib.sha256(sampled.encode()).hexdigest()[:32]}"
         except OSError as error:
-            raise EventcapError(f"{path}: not an HDF5 file or a folder of .npy or .npz files ({error}).") from error
-        with file:
-            yield Source(_hdf5_arrays(file, path), float(file.attrs["fps"]) if EXPORT_MARK in file.attrs else None)
+            raise VideoError(self.path, f"cannot be read ({error.strerror})") from error
+
+    def frame_files(self) -> list[Path]:
+        """A folder's frames in order. A gap is refused, because it would shift every later frame."""
+        if self.frame_rate is None:
+            raise VideoError(self.path, "a folder of frames needs --frame-rate, the number of frames a second")
+        frames = _numbered(path.name for path in self.path.iterdir())
+        if not frames:
+            raise VideoError(self.path, "the folder holds no numbered frames")
+        pairs = list(pairwise(frames))
+        step = min((after[0] - before[0] for before, after in pairs), default=1)
+        for (number, name), (next_number, next_name) in pairs:
+            if next_number == number:
+                raise VideoError(self.path, f"{name} and {next_name} have the same number")
+            if next_number - number != step:
+                raise VideoError(self.path, f"frames are missing between {name} and {next_name}")
+        return [self.path / name for _, name in frames]
 
 
-def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
-    arrays = []
-    try:
-        for name, item in file.items():
-            members = item.items() if isinstance(item, h5py.Group) else [("", item)]
-            for key, member in members:
-                if not isinstance(member, h5py.Group):
-                    inner = f"{name}/{key}" if key else name
-                    loader = partial(_read_dataset, file, inner)
-                    arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", loader))
-    except (*_READ_ERRORS, RuntimeError) as error:
-        raise EventcapError(f"{path}: the HDF5 file is damaged ({error}).") from error
-    return arrays
+def find_sources(
+    paths: Sequence[Path], frame_rate: float | None = None, annotated: Iterable[str] | None = None
+) -> dict[str, Source]:
+    """The videos in `paths`, by id. With `annotated` ids, only those, under the annotated spelling."""
+    matcher = None if annotated is None else IdMatcher(annotated)
+    found: dict[str, Path] = {}
+    unmatched, clashes = [], []
+    for path, is_folder in _search(paths):
+        own_id = path.name if is_folder else strip_extension(path.name)
+        video_id = matcher.match(path.name) if matcher else own_id
+        if video_id is None:
+            unmatched.append(path.name)
+        elif (first := found.setdefault(video_id, path)) != path and first.resolve() != path.resolve():
+            clashes.append(f"'{video_id}' is both {first} and {path}")
+    if clashes:
+        raise EventcapError(f"Two videos cannot share an id: {listed(clashes)}. Rename or remove one of each pair.")
+    if unmatched:
+        log.warning("Skipping %d that match no annotated video: %s", len(unmatched), listed(unmatched))
+    if not found:
+        kind = "annotated videos" if unmatched else "video files or folders of numbered frames"
+        raise EventcapError(f"Found no {kind} in {listed(map(str, paths))}.")
+    return {video_id: Source(path, frame_rate) for video_id, path in found.items()}
 
 
-def _read_dataset(file: h5py.File, name: str) -> np.ndarray:
-    return _read_within_limit(file[name])
+def shard_of(video_id: str, count: int) -> int:
+    """The same on every machine, whichever other videos it sees."""
+    return int.from_bytes(hashlib.sha256(os.fsencode(video_id)).digest()[:8]) % count
 
 
-def _read_within_limit(lazy: h5py.Dataset | np.ndarray) -> np.ndarray:
-    if (lazy.size or 0) > MAX_VALUES:
-        raise ValueError(f"its shape {lazy.shape} is past the limit of {MAX_VALUES:,} values")
-    return np.array(lazy)
+def _search(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """Yield each video's absolute path, and whether it is a folder of frames."""
+    visited: set[Path] = set()
+    for path in paths:
+        if path.is_dir():
+            yield from _walk(path.resolve() if path.name in ("", "..") else path.absolute(), visited)
+        elif not path.exists():
+            raise EventcapError(f"{path}: no such file or folder.")
+        elif _is_video(path.name):
+            yield path.absolute(), False
+        else:
+            log.warning("Skipping %s: its extension is not a video's.", path)
 
 
-def _numpy_arrays(file: Path) -> list[StoredArray]:
-    name = strip_extension(file.name)
-    if file.suffix.lower() == ".npy":
-        return [StoredArray(name, "", str(file), lambda: _read_within_limit(np.lib.format.open_memmap(file, "r")))]
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = archive.namelist()
-    except _READ_ERRORS:
-        members = [""]  # so that it fails when it is read, alone
-    return [StoredArray(name, strip_extension(m), str(file), partial(_read_member, file, m)) for m in members]
+def _walk(top: Path, visited: set[Path]) -> Iterator[tuple[Path, bool]]:
+    def unreadable(error: OSError) -> None:
+        raise error
+
+    for name, subfolders, files in os.walk(top, onerror=unreadable, followlinks=True):
+        folder = Path(name)
+        if (real := folder.resolve()) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(subfolder for subfolder in subfolders if not subfolder.startswith("."))
+        videos = sorted(file for file in files if _is_video(file) and not file.startswith("."))
+        yield from ((folder / video, False) for video in videos)
+        # Pictures beside videos are thumbnails, and one picture alone is a cover.
+        if not videos and len(_numbered(files)) > 1:
+            yield folder, True
 
 
-def _read_member(file: Path, member: str) -> np.ndarray:
-    with zipfile.ZipFile(file) as archive, archive.open(member) as stored:
-        if archive.getinfo(member).file_size > 4 * MAX_VALUES:
-            raise ValueError(f"it unpacks to more than the limit of {4 * MAX_VALUES >> 30} GiB")
-        return np.lib.format.read_array(stored)
+def _is_video(name: str) -> bool:
+    return Path(name).suffix.lower() in VIDEO_EXTENSIONS
+
+
+def _numbered(names: Iterable[str]) -> list[tuple[int, str]]:
+    """The longest series of images whose names differ only in a final number, in order."""
+    series = defaultdict(list)
+    for name in names:
+        if match := NUMBERED_IMAGE.fullmatch(name):
+            series[match[1]].append((int(match[2]), name))
+    return max(map(sorted, series.values()), key=lambda frames: (len(frames), frames[0]), default=[])
+
+
+def _sampled(path: Path) -> str:
+    facts = path.stat()
+    if not stat.S_ISREG(facts.st_mode):
+        raise VideoError(path, "it is a pipe or a device, not a file, so reading it could wait for ever")
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        for offset in _spread(max(0, facts.st_size - SAMPLE_BYTES)):
+            file.seek(offset)
+            digest.update(file.read(SAMPLE_BYTES))
+    return f"{facts.st_size}:{digest.hexdigest()[:32]}"
+
+
+def _spread(last: int) -> list[int]:
+    return sorted({last * sample // (SAMPLES - 1) for sample in range(SAMPLES)})
