@@ -1,11 +1,13 @@
 """Commands that move features into and out of a cache, and verify it."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from eventcap.cli.options import CacheOption
+from eventcap.core.errors import listed
 from eventcap.core.progress import log
 
 commands = typer.Typer()
@@ -13,21 +15,106 @@ commands = typer.Typer()
 
 @commands.command("import-features")
 def import_features(
-    source: Path,
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="An HDF5 file, or a folder of .npy or .npz files.")],
     cache: CacheOption,
-    name: Annotated[str, typer.Option("--name", metavar="STREAM")],
-    fps: float | None = None,
-    annotations: Annotated[list[str] | None, typer.Option("--annotations", metavar="FILE")] = None,
-    key: str | None = None,
+    name: Annotated[str, typer.Option("--name", metavar="STREAM", help="The stream's name in the cache.")],
+    fps: Annotated[
+        float | None, typer.Option("--fps", help="Rows a second in SOURCE.  [default: 1, or an export's own]")
+    ] = None,
+    annotations: Annotated[
+        list[str] | None,
+        typer.Option("--annotations", metavar="FILE", help="Import only these videos, under these ids. Repeatable."),
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="NAME", help="Which array, if a video has several: rgb, flow, ...")
+    ] = None,
 ) -> None:
-    """Bring features that another tool made into the cache."""
+    """Bring features that another tool made into the cache.
+
+    Each video is one (rows, width) array. A rerun skips the videos that have not changed.
+
+    \b
+    Example:
+      eventcap import-features i3d_rgb.hdf5 --cache cache --name i3d_rgb --annotations train.json
+    """
     from eventcap.core.cache import FeatureCache
     from eventcap.dataset.annotations import read_annotations
+    from eventcap.dataset.coverage import survey
     from eventcap.extract import importing
 
-    ids = {video for path in annotations for video in read_annotations(path).videos} if annotations else None
-    summary = importing.import_features(source, FeatureCache(cache), name, fps=fps, annotated_ids=ids, key=key)
+    features = FeatureCache(cache)
+    files = [read_annotations(path) for path in annotations or []]
+    ids = {video_id for file in files for video_id in file.videos} if files else None
+    summary = importing.import_features(source, features, name, fps=fps, annotated_ids=ids, key=key)
+
+    if summary.unmatched:
+        log.info("Skipped, as they match no annotation or another name fits better: %s.", listed(summary.unmatched))
     for failure in summary.failures:
         log.error("Failed: %s", failure)
-    print(f"{name}: {len(summary.imported)} imported, {len(summary.failures)} failed")
-    raise typer.Exit(1 if summary.failures else 0)
+    outcomes = {"replaced": summary.replaced, "unchanged": summary.unchanged, "failed": summary.failures}
+    others = "".join(f", {len(videos)} {outcome}" for outcome, videos in outcomes.items() if videos)
+    print(f"{name}: {len(summary.imported)} imported{others}")
+    if summary.failures:
+        log.info("Next: mend or remove what failed, and run the same command again.")
+        raise typer.Exit(1)
+    for file in files:
+        coverage = survey(file, features, [name])
+        log.info("\n  ".join([f"{file.name}: {coverage.describe()} are ready.", *coverage.causes]))
+    log.info("Next: eventcap check --cache %s%s", shlex.quote(str(cache)), _annotation_options(annotations or []))
+
+
+@commands.command("export-features")
+def export_features(
+    stream: Annotated[str, typer.Argument(metavar="STREAM", help="The stream to export.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.hdf5", help="The file to write.")],
+    cache: CacheOption,
+) -> None:
+    """Write a stream as one HDF5 file, with one (rows, width) dataset a video.
+
+    \b
+    Example:
+      eventcap export-features swin swin.hdf5 --cache cache
+    """
+    from eventcap.core.cache import FeatureCache
+    from eventcap.extract import exporting
+
+    count = exporting.export_features(FeatureCache(cache), stream, out)
+    print(f"{out}: {count} videos")
+    log.info(
+        "Next: read it with h5py.File(%r)[video_id], or bring it into another cache with import-features.", str(out)
+    )
+
+
+@commands.command()
+def check(
+    cache: CacheOption,
+    annotations: Annotated[
+        list[str] | None,
+        typer.Option("--annotations", metavar="FILE", help="Also check these videos and their durations. Repeatable."),
+    ] = None,
+) -> None:
+    """Verify a cache, and that it covers the annotated videos.
+
+    Reads every file and changes none. Exits with 1 if anything is damaged or missing.
+
+    \b
+    Example:
+      eventcap check --cache cache --annotations train.json --annotations val.json
+    """
+    from eventcap.core.cache import FeatureCache
+    from eventcap.dataset.annotations import read_annotations
+    from eventcap.extract.checking import check_cache
+
+    report = check_cache(FeatureCache(cache), [read_annotations(path) for path in annotations or []])
+    print("\n".join(report.findings))
+    for problem in report.problems:
+        log.error("Problem: %s", problem)
+    if report.problems:
+        log.info("Next: mend these and check again. To do without missing videos, give train --skip-missing.")
+        raise typer.Exit(1)
+    first = _annotation_options((annotations or ["train.json"])[:1])
+    log.info("No problems. Next: eventcap train%s --cache %s --run run", first, shlex.quote(str(cache)))
+
+
+def _annotation_options(paths: list[str]) -> str:
+    return "".join(f" --annotations {shlex.quote(path)}" for path in paths)

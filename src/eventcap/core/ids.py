@@ -27,7 +27,7 @@ def strip_extension(name: str) -> str:
 
 def fold(name: str) -> str:
     """The same text for names that differ only in letter case or Unicode form."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", name).casefold())
 
 
 class IdMatcher:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eventcap.core.errors import EventcapError, listed
+from eventcap.core.ids import fold
 from eventcap.core.records import Video
 from eventcap.dataset.fields import FieldError, Problems, annotated_event, parse_duration
 
@@ -66,7 +67,9 @@ def _listed_entries(document: list[Any], path: Path) -> Iterator[_Entry]:
 
 
 def _choose_subset(database: dict[str, Any], path: Path, subset: str | None) -> list[_Entry]:
-    subset_of = {name: str(entry.get("subset")) for name, entry in database.items() if isinstance(entry, dict)}
+    subset_of = {
+        name: fold(str(entry.get("subset")).strip()) for name, entry in database.items() if isinstance(entry, dict)
+    }
     subsets = sorted(set(subset_of.values()))
     if subset is None:
         if len(subsets) > 1:
@@ -74,7 +77,7 @@ def _choose_subset(database: dict[str, Any], path: Path, subset: str | None) -> 
                 f"{path}: the file holds several subsets ({listed(subsets)}). Choose one, as in {path}:{subsets[-1]}"
             )
         return list(database.items())
-    chosen = [name for name in subsets if name.lower().startswith(subset.lower())]  # val is validation
+    chosen = [name for name in subsets if name.startswith(fold(subset))]  # val is validation
     if subset not in subsets and len(chosen) != 1:
         raise EventcapError(f"{path}: there is no subset '{subset}'. The file has: {listed(subsets)}.")
     wanted = subset if subset in subsets else chosen[0]

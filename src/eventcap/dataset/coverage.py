@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
+from pathlib import Path
 
 from eventcap.core.cache import Entry, FeatureCache, Recipe
 from eventcap.core.errors import EventcapError, listed
@@ -10,12 +10,9 @@ from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
 from eventcap.core.records import Video
 from eventcap.dataset.annotations import Annotations
-
-TOLERANCE_SECONDS = 2.0
-TOLERANCE_SHARE = 0.02
-_MIN_VIDEOS_FOR_A_RATIO = 2
-_RATIO_SPREAD = 0.05
-_RATIO_MAJORITY = 0.8
+from eventcap.dataset.durations import compare_durations, uncertainty
+from eventcap.dataset.fields import Problems
+from eventcap.dataset.tables import check_within
 
 
 @dataclass(frozen=True)
@@ -47,13 +44,18 @@ def find_cached(
     coverage = survey(annotations, cache, streams)
     if coverage.causes:
         missing = coverage.total - len(coverage.videos)
-        headline = f"{annotations.path}: {missing} of {coverage.total} videos are missing from {cache.directory}."
+        headline = f"{annotations.name}: {missing} of {coverage.total} videos are missing from {cache.directory}."
         report = "\n  ".join([headline, *coverage.causes])
         if not coverage.videos:
             raise EventcapError(report)
         if not skip_missing:
             raise EventcapError(f"{report}\nExtract or import them, or pass --skip-missing to go on without them.")
         log.warning("%s\nGoing on with %s.", report, coverage.describe())
+    renamed = {
+        f"{v.video.id} as {held}": None for v in coverage.videos for held in v.cache_ids.values() if held != v.video.id
+    }
+    if renamed:
+        log.info("%s: found in the cache under other names: %s.", annotations.name, listed(renamed, 3))
     return coverage
 
 
@@ -62,57 +64,52 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
     if not streams:
         raise EventcapError(f"{cache.directory}: the cache holds no features. Run extract or import-features first.")
     causes: list[str] = []
-    matcher = IdMatcher(annotations.videos)
     cache_ids: dict[str, dict[str, str]] = {}
     entries: dict[str, dict[str, Entry]] = {}
     for stream in streams:
         recipe = cache.recipe(stream)
-        cache_ids[stream], absences = _locate(annotations, matcher, cache.videos(stream), stream)
-        entries[stream] = {name: checked_entry(cache, stream, held, recipe) for name, held in cache_ids[stream].items()}
+        cache_ids[stream], absences = _locate(annotations, cache.videos(stream), stream)
         causes += absences
+        entries[stream] = {}
+        for name, cache_id in cache_ids[stream].items():
+            entries[stream][name] = entry = cache.entry(stream, cache_id)
+            refuse_other_recipe(cache.path(stream, cache_id), entry, recipe)
 
-    # Where no duration is stated, the streams must at least agree with one another.
     stated = {name: video.duration for name, video in annotations.videos.items() if video.duration is not None}
-    by_trust = sorted(streams, key=lambda stream: cache.recipe(stream).kind != "backbone")
-    expected = {
-        name: entry.duration for stream in reversed(by_trust) for name, entry in entries[stream].items()
-    } | stated
-    usable = set(annotations.videos)
-    for stream in streams:
-        slack = {name: _row_slack(entries, name) for name in entries[stream]}
-        wrong = [
-            name for name, entry in entries[stream].items() if _differ(entry.duration, expected[name], slack[name])
-        ]
-        usable &= entries[stream].keys() - wrong
-        if wrong:
-            causes.append(_describe_durations(stream, entries[stream], expected, wrong))
-
+    agreement = compare_durations(entries, stated)
     videos = []
+    problems = Problems(annotations.name)
     for name, video in annotations.videos.items():
-        if name in usable:
-            best = entries[by_trust[0]][name]
-            duration = best.duration if best.recipe.kind == "backbone" else expected[name]
-            held_as = {stream: cache_ids[stream][name] for stream in streams}
-            videos.append(CachedVideo(video, held_as, duration, {s: entries[s][name].source for s in streams}))
-    return Coverage(tuple(videos), len(annotations.videos), tuple(causes))
+        if name not in agreement.durations or not all(name in entries[stream] for stream in streams):
+            continue
+        duration = agreement.durations[name]
+        held_as = {stream: cache_ids[stream][name] for stream in streams}
+        videos.append(CachedVideo(video, held_as, duration, {s: entries[s][name].source for s in streams}))
+        if video.duration is None:  # the reader has checked the others
+            margin = min(uncertainty(entries[stream][name]) for stream in streams)
+            for row in annotations.rows.get(name, ()):
+                with problems.at(f"row {row.number}"):
+                    check_within(row, duration, margin)
+    problems.raise_any()
+    return Coverage(tuple(videos), len(annotations.videos), (*causes, *agreement.causes))
 
 
-def checked_entry(cache: FeatureCache, stream: str, cache_id: str, recipe: Recipe) -> Entry:
-    """A file's entry, refused if the file was made another way than its stream, as when copied from another cache."""
-    entry = cache.entry(stream, cache_id)
+def refuse_other_recipe(file: Path, entry: Entry, recipe: Recipe) -> None:
+    """Refuse a file that was made another way than its stream, as when it was copied from another cache."""
     if entry.recipe != recipe:
         raise EventcapError(
-            f"{cache.path(stream, cache_id)}: made another way than other files of its stream "
-            f"({entry.recipe.differences(recipe)}). A stream cannot mix recipes."
+            f"{file}: made another way than other files of its stream ({entry.recipe.differences(recipe)}). "
+            "A stream cannot mix recipes."
         )
-    return entry
 
 
-def _locate(
-    annotations: Annotations, matcher: IdMatcher, held: list[str], stream: str
-) -> tuple[dict[str, str], list[str]]:
+def _locate(annotations: Annotations, held: list[str], stream: str) -> tuple[dict[str, str], list[str]]:
     """Cache ids by annotated id, and why other videos have none."""
-    claims = matcher.claims(held)
+    claims = IdMatcher(annotations.videos).claims(held)
+    exact = set(held)
+    for name, rows in annotations.rows.items():
+        if len(spellings := sorted({row.name for row in rows} & exact)) > 1:
+            claims[name] = spellings  # the table's reader took them for one video
     causes = []
     if absent := [name for name in annotations.videos if name not in claims]:
         hint = "" if claims else f" Its ids look like: {listed(held, 3)}."
@@ -120,30 +117,3 @@ def _locate(
     if tied := [f"{name} ({' or '.join(names)})" for name, names in claims.items() if len(names) > 1]:
         causes.append(f"Ambiguous, as several files in '{stream}' fit: {listed(tied)}.")
     return {name: claims[name][0] for name in annotations.videos if len(claims.get(name, ())) == 1}, causes
-
-
-def _row_slack(entries: Mapping[str, Mapping[str, Entry]], name: str) -> float:
-    """An imported stream's duration is known only to within one row."""
-    recipes = [held[name].recipe for held in entries.values() if name in held]
-    return max((1 / recipe.fps for recipe in recipes if recipe.kind != "backbone"), default=0.0)
-
-
-def _differ(cached: float, expected: float, slack: float) -> bool:
-    return abs(cached - expected) > max(TOLERANCE_SECONDS, TOLERANCE_SHARE * expected, slack)
-
-
-def _describe_durations(
-    stream: str, entries: Mapping[str, Entry], expected: Mapping[str, float], wrong: list[str]
-) -> str:
-    examples = (f"{name} ({entries[name].duration:.1f} s cached, {expected[name]:.1f} s expected)" for name in wrong)
-    cause = f"Another duration in '{stream}': {listed(examples)}."
-    ratios = [entry.duration / expected[name] for name, entry in entries.items()]
-    ratio = median(ratios)
-    alike = sum(abs(each - ratio) <= _RATIO_SPREAD * ratio for each in ratios)
-    if alike < max(_MIN_VIDEOS_FOR_A_RATIO, _RATIO_MAJORITY * len(ratios)) or abs(ratio - 1) <= TOLERANCE_SHARE:
-        return cause
-    recipe = entries[wrong[0]].recipe
-    cause += f" The ratio is constant, {ratio:.3g}, which means a wrong rate"
-    if recipe.kind == "imported":
-        return f"{cause}: delete the stream's folder and import it with --fps {recipe.fps * ratio:.3g}."
-    return f"{cause} (--frame-rate, for folders of frames), or annotations in another unit than seconds."

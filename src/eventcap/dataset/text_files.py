@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise EventcapError(
-            f"{path}: not UTF-8 text (at byte {error.start}). Save it with the encoding UTF-8; in Excel, as 'CSV UTF-8'."
+            f"{path}: not UTF-8 text (at byte {error.start}). Save it in that encoding; in Excel, as 'CSV UTF-8'."
         ) from error
     if not text or text.isspace():
         raise EventcapError(f"{path}: the file is empty.")

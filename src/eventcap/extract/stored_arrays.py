@@ -1,0 +1,151 @@
+"""Finding the arrays in other tools' feature files: HDF5, and folders of `.npy` or `.npz`."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO
+
+import h5py
+import numpy as np
+from numpy.lib import format as npy
+
+from eventcap.core.errors import EventcapError
+from eventcap.core.ids import strip_extension
+
+MAX_VALUES = 2**30
+"""In one video's array. Ten hours at 30 rows a second and 768 wide are within it."""
+EXPORT_MARK = "eventcap_recipe"
+"""The attribute by which `export-features` signs a file."""
+
+_NUMPY_SUFFIXES = (".npy", ".npz")
+_READ_ERRORS = (OSError, ValueError, LookupError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+
+_Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """One array, not yet read. `name` is its video as spelt there; `key` tells it from that video's other arrays.
+
+    `shape` is None if even the header is damaged.
+    """
+
+    name: str
+    key: str
+    place: str
+    shape: tuple[int, ...] | None
+    read: Callable[[], np.ndarray]
+
+    @property
+    def matrix(self) -> tuple[int, int] | None:
+        """(rows, width), ignoring spare axes of length one, as in (rows, width, 1, 1)."""
+        axes = list(self.shape or ())
+        while len(axes) > 2 and 1 in axes:
+            axes.remove(1)
+        return (axes[0], axes[1]) if len(axes) == 2 and all(axes) else None
+
+    def load(self) -> np.ndarray:
+        """The finite (rows, width) values. float16 stays float16, and all else becomes float32."""
+        if self.shape is not None and self.matrix is None:
+            raise EventcapError(f"{self.place}: the shape is {self.shape}, and features must be (rows, width).")
+        if math.prod(self.shape or ()) > MAX_VALUES:
+            raise EventcapError(f"{self.place}: the shape {self.shape} is past the limit of {MAX_VALUES:,} values.")
+        try:
+            stored = self.read()
+        except _READ_ERRORS as error:
+            raise EventcapError(f"{self.place}: damaged, or not an array of numbers ({error}).") from error
+        if stored.dtype.kind not in "fiub":
+            raise EventcapError(f"{self.place}: the values are {stored.dtype}, not real numbers.")
+        with np.errstate(over="ignore"):
+            values = np.ascontiguousarray(stored, np.float16 if stored.dtype.name == "float16" else np.float32)
+        values = values.reshape(self.matrix or values.shape)
+        if not (finite := np.isfinite(values).all(axis=1)).all():
+            raise EventcapError(f"{self.place}: NaN or infinite values, first in row {finite.argmin()}.")
+        return values
+
+
+@dataclass(frozen=True)
+class StoredArrays:
+    """`fps` is known only for a file that eventcap exported."""
+
+    arrays: list[StoredArray]
+    fps: float | None = None
+
+
+@contextmanager
+def open_arrays(path: Path) -> Iterator[StoredArrays]:
+    if not path.exists():
+        raise EventcapError(f"{path}: no such file or folder.")
+    if path.is_dir():
+        files = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _NUMPY_SUFFIXES]
+        yield StoredArrays([array for file in files for array in _numpy_arrays(file)])
+    elif path.suffix.lower() in _NUMPY_SUFFIXES:
+        yield StoredArrays(_numpy_arrays(path))
+    else:
+        try:
+            file = h5py.File(path, "r", locking=False)
+        except OSError as error:
+            raise EventcapError(
+                f"{path}: not a whole HDF5 file, nor a folder of .npy or .npz files ({error})."
+            ) from error
+        with file:
+            fps = float(file.attrs["fps"]) if EXPORT_MARK in file.attrs else None
+            yield StoredArrays(_hdf5_arrays(file, path), fps)
+
+
+def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
+    def read(inner: str) -> np.ndarray:
+        return file[inner][()]
+
+    arrays = []
+    try:
+        for name, item in file.items():
+            members = dict(item.items()) if isinstance(item, h5py.Group) else {}
+            for key, member in (members or {"": item}).items():
+                inner = f"{name}/{key}" if key else name
+                shape = None if member is None else getattr(member, "shape", None) or ()  # None: a broken link
+                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, partial(read, inner)))
+    except _READ_ERRORS as error:
+        raise EventcapError(f"{path}: the HDF5 file is damaged ({error}).") from error
+    return arrays
+
+
+def _numpy_arrays(file: Path) -> list[StoredArray]:
+    if file.suffix.lower() == ".npy":
+        return [_numpy_array(file, "", lambda: file.open("rb"))]
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.namelist()
+    except _READ_ERRORS:
+        members = []
+    # With no members to list, a nameless one makes the file fail when it is read, alone.
+    return [_numpy_array(file, strip_extension(m), partial(_open_member, file, m)) for m in members or [""]]
+
+
+@contextmanager
+def _open_member(file: Path, member: str) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(file) as archive, archive.open(member) as stored:
+        yield stored
+
+
+def _numpy_array(file: Path, key: str, opener: _Opener) -> StoredArray:
+    def read_shape() -> tuple[int, ...]:
+        with opener() as stored:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(stored) == (1, 0) else npy.read_array_header_2_0
+            return read_header(stored)[0]
+
+    def read() -> np.ndarray:
+        with opener() as stored:
+            return npy.read_array(stored, allow_pickle=False)
+
+    try:
+        shape = read_shape()
+    except _READ_ERRORS:
+        shape = None
+    return StoredArray(strip_extension(file.name), key, str(file), shape, read)
