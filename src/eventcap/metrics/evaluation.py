@@ -1,0 +1,105 @@
+"""Scoring what users hand over: files or values, with ids spelt their own way."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.ids import IdMatcher
+from eventcap.core.progress import log
+from eventcap.core.records import Event, Predictions, Video
+from eventcap.dataset.annotations import Annotations, read_annotations
+from eventcap.dataset.corpora import read_corpus
+from eventcap.dataset.predictions import parse_predictions, read_predictions
+from eventcap.metrics.localisation import References, scored_videos
+from eventcap.metrics.scorer import Scorer
+from eventcap.metrics.scores import Scores
+
+PredictionSource = str | os.PathLike[str] | Mapping[str, Any]
+AnnotationSource = PredictionSource | Annotations
+
+
+def evaluate(
+    predictions: PredictionSource,
+    annotations: AnnotationSource | Sequence[AnnotationSource],
+    *,
+    skip_missing: bool = False,
+    paragraph: bool = False,
+) -> Scores:
+    """Score predictions by the 2018 ActivityNet Captions protocol and SODA_c.
+
+    `predictions` is a file, its parsed JSON, or `Event`s by video id. `annotations` is a file, its parsed JSON, `Video`s
+    by id, or a list of those for several references. An annotated video that the predictions do not name scores zero,
+    or is left out with `skip_missing`. `paragraph` adds PDVC's paragraph scores.
+    """
+    references = [file.videos for file in load_annotations(annotations)]
+    events = load_predictions(predictions, references)
+    with Scorer() as scorer:
+        return scorer.score(
+            events, videos_in([events], references) if skip_missing else references, paragraph=paragraph
+        )
+
+
+def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> list[Annotations]:
+    """Read annotations, and refuse any that cannot be scored against."""
+    if isinstance(sources, str | os.PathLike | Mapping | Annotations):
+        sources = [sources]
+    if not sources:
+        raise EventcapError("No annotations were given to score against.")
+    files = [_annotations(source) for source in sources]
+    for file in files:
+        empty = [video_id for video_id, video in file.videos.items() if not video.events]
+        if len(empty) == len(file.videos):
+            raise EventcapError(f"{file.path}: it has no events, so there is nothing to score against.")
+        if empty:
+            log.warning("%s: videos with no events are not scored (%d): %s.", file.path, len(empty), listed(empty))
+    return files
+
+
+def load_predictions(source: PredictionSource, references: References) -> dict[str, list[Event]]:
+    """Read predictions under their annotated ids, and report the ids that either side lacks."""
+    if isinstance(source, str | os.PathLike):
+        origin, named = str(source), read_predictions(Path(source))
+    else:
+        origin, named = "predictions", parse_predictions(source, "predictions")
+    if not named:
+        raise EventcapError(f"{origin}: it names no videos.")
+    claims = IdMatcher(video_id for videos in references for video_id in videos).claims(named)
+    annotated = scored_videos(references)
+    if claims.keys().isdisjoint(annotated):
+        raise EventcapError(
+            f"{origin}: none of its ids matches a video with annotated events. "
+            f"It has {listed(named, 3)}; the annotations have {listed(annotated, 3)}."
+        )
+    for video_id, names in claims.items():
+        if len(names) > 1:
+            raise EventcapError(f"{origin}: {listed(names)} all name the video '{video_id}'. Keep one of them.")
+    if unknown := sorted(named.keys() - {name for (name,) in claims.values()}):
+        log.warning(
+            "%s: ids that match no annotated video are ignored (%d): %s.", origin, len(unknown), listed(unknown)
+        )
+    if absent := [video_id for video_id in annotated if video_id not in claims]:
+        log.warning("%s: annotated videos with no predictions (%d): %s.", origin, len(absent), listed(absent))
+    return {video_id: named[name] for video_id, (name,) in claims.items()}
+
+
+def videos_in(systems: Collection[Predictions], references: References) -> list[dict[str, Video]]:
+    """The references, less the videos that any set of predictions does not name."""
+    kept = [
+        {v: video for v, video in videos.items() if all(v in system for system in systems)} for videos in references
+    ]
+    if not any(video.events for videos in kept for video in videos.values()):
+        raise EventcapError("No video is left to score: none has both annotated events and predictions.")
+    return [videos for videos in kept if videos]
+
+
+def _annotations(source: AnnotationSource) -> Annotations:
+    if isinstance(source, Annotations):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read_annotations(Path(source))
+    origin = Path("annotations")
+    if isinstance(source, Mapping) and all(isinstance(video, Video) for video in source.values()):
+        return Annotations(origin, dict(source))
+    return Annotations(origin, read_corpus([source], origin, None))

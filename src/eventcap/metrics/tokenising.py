@@ -1,0 +1,63 @@
+"""From captions to the words that are scored."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from eventcap.metrics.java import filter_lines
+
+_JAR = "tokenizer/stanford-corenlp-3.4.1.jar"
+_ARGUMENTS = ("edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase")
+# Brackets are absent: the official list spells them in capitals, so their lower-cased tokens stay and are scored.
+_PUNCTUATION = frozenset({"''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"})
+# The tokeniser looks past the end of a line, for a new sentence after an initial and for the end of a quoted
+# attribute. This line follows every caption, so that no caption's words depend on its neighbour.
+_FENCE = 'The "\'" .'
+_UNPRINTABLE = re.compile(r"[^ -~]")
+_PARAGRAPH_WORD = re.compile(r"[a-zA-Z]+")
+
+
+class Text(StrEnum):
+    """How captions become words. The value stands in the signature."""
+
+    official = "ptb-ascii"
+    unicode = "unicode-words"
+
+
+def choose_text(annotated: Iterable[str]) -> Text:
+    """The official way, unless erasing non-ASCII letters would spoil the corpus rather than the odd loan word."""
+    words = " ".join(annotated).split()
+    spoilt = sum(any(_is_in_word(c) and not c.isascii() for c in word) for word in words if not word.isascii())
+    another_script = spoilt > 0.2 * len(words)
+    accented_language = spoilt > 0.02 * len(words) and spoilt >= 10
+    return Text.unicode if another_script or accented_language else Text.official
+
+
+def tokenise(sentences: Sequence[str], text: Text) -> list[str]:
+    """Each sentence as lower-case words joined by spaces."""
+    if text is Text.unicode:
+        return [_unicode_words(sentence) for sentence in sentences]
+    lines = [line for sentence in sentences for line in (_UNPRINTABLE.sub(" ", sentence), _FENCE)]
+    return [
+        " ".join(token for token in line.rstrip().split(" ") if token not in _PUNCTUATION)
+        for line in filter_lines(_JAR, _ARGUMENTS, lines)[::2]
+    ]
+
+
+def tokenise_paragraph(sentences: Iterable[str], text: Text) -> str:
+    """PDVC's paragraph scores keep letters only."""
+    paragraph = " ".join(sentences)
+    if text is Text.unicode:
+        return _unicode_words(paragraph)
+    return " ".join(_PARAGRAPH_WORD.findall(paragraph)).lower()
+
+
+def _unicode_words(sentence: str) -> str:
+    folded = unicodedata.normalize("NFKC", sentence).casefold()
+    return " ".join("".join(c if _is_in_word(c) else " " for c in folded).split())
+
+
+def _is_in_word(character: str) -> bool:
+    """Letters, digits and marks: Indic and Thai vowels are marks, which `\\w` leaves out."""
+    return unicodedata.category(character)[0] in "LMN"

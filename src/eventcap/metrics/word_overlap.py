@@ -1,0 +1,106 @@
+"""BLEU-4, ROUGE-L and CIDEr-D as pycocoevalcap defines them, for many small corpora at once.
+
+The 2018 protocol makes a corpus of every video at every threshold, so each sentence's n-grams are counted once here,
+and all corpora are scored by the same sparse products.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+_ORDERS = 4
+_ROUGE_BETA = 1.2
+_CIDER_SIGMA = 6.0
+
+
+class Corpora:
+    """Pairs of sentences, each of which belongs to one of `count` corpora. Scores are (count,), and 0 for an empty one."""
+
+    def __init__(
+        self, sentences: Sequence[str], hypothesis: np.ndarray, reference: np.ndarray, corpus: np.ndarray, count: int
+    ) -> None:
+        """`hypothesis` and `reference` index `sentences`; they and `corpus` have one value a pair."""
+        self._sentences, self._corpus = sentences, corpus
+        distinct, self._distinct_pair = np.unique(hypothesis * len(sentences) + reference, return_inverse=True)
+        self._hypothesis, self._reference = np.divmod(distinct, len(sentences))
+        self._sizes = np.bincount(corpus, minlength=count)
+        self._members = sparse.csr_array((np.ones(len(corpus)), (corpus, self._distinct_pair)), (count, len(distinct)))
+        lengths, by_order = _count_ngrams(sentences)
+        self._hypothesis_length, self._reference_length = lengths[self._hypothesis], lengths[self._reference]
+        self._ngrams = [(counts[self._hypothesis], counts[self._reference]) for counts in by_order]
+
+    def distinct_pairs(self) -> list[tuple[str, str]]:
+        indices = zip(self._hypothesis.tolist(), self._reference.tolist(), strict=True)
+        return [(self._sentences[hypothesis], self._sentences[reference]) for hypothesis, reference in indices]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Each corpus's sum of `values`, which has a row for each of the `distinct_pairs`."""
+        return self._members @ values
+
+    def bleu4(self) -> np.ndarray:
+        def smoothed_ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+            return (self.totals(part) + 1e-15) / (self.totals(whole) + 1e-9)
+
+        precisions = [smoothed_ratio(own.minimum(true).sum(axis=1), own.sum(axis=1)) for own, true in self._ngrams]
+        brevity = np.exp(1 - 1 / smoothed_ratio(self._hypothesis_length, self._reference_length).clip(max=1))
+        return np.prod(precisions, axis=0) ** (1 / _ORDERS) * brevity
+
+    def rouge_l(self) -> np.ndarray:
+        return self.totals(np.array([_rouge_l(*pair) for pair in self.distinct_pairs()])) / self._sizes.clip(1)
+
+    def cider(self) -> np.ndarray:
+        similarity = sum(self._tf_idf_similarity(own, true) for own, true in self._ngrams) / _ORDERS
+        gap = (self._hypothesis_length - 1).clip(0) - (self._reference_length - 1).clip(0)  # counted in bigrams
+        penalty = np.exp(-(gap**2) / (2 * _CIDER_SIGMA**2))[self._distinct_pair]
+        return 10 * np.bincount(self._corpus, similarity * penalty, len(self._sizes)) / self._sizes.clip(1)
+
+    def _tf_idf_similarity(self, own: sparse.csr_array, true: sparse.csr_array) -> np.ndarray:
+        """Each pair's clipped cosine for one order, with the document frequencies of the pair's own corpus."""
+        frequency = self._members @ true.sign()
+        frequency.sort_indices()
+
+        def weighted_sum(products: sparse.csr_array) -> np.ndarray:
+            if not products.nnz:
+                return np.zeros(len(self._corpus))
+            cells = products[self._distinct_pair].tocoo()
+            corpus = self._corpus[cells.row]
+            idf = np.log(self._sizes[corpus] / frequency[corpus, cells.col].clip(1))
+            return np.bincount(cells.row, cells.data * idf**2, len(self._corpus))
+
+        norms = np.sqrt(weighted_sum(own.power(2)) * weighted_sum(true.power(2)))
+        return weighted_sum(own.minimum(true).multiply(true)) / np.where(norms > 0, norms, 1)
+
+
+def _count_ngrams(sentences: Sequence[str]) -> tuple[np.ndarray, list[sparse.csr_array]]:
+    """The sentences' lengths, and for each order their counts, (sentences, n-grams)."""
+    split = [sentence.split() for sentence in sentences]
+    lengths = np.array([len(words) for words in split], int)
+    vocabulary: dict[str, int] = {}
+    word = np.array([vocabulary.setdefault(w, len(vocabulary)) for words in split for w in words], int)
+    sentence = np.repeat(np.arange(len(sentences)), lengths)
+    ngram, by_order = np.zeros_like(word), []
+    for last in range(_ORDERS):  # an n-gram is the one before it and one more word
+        starts = max(len(word) - last, 0)
+        kinds, ngram = np.unique(ngram[:starts] * len(vocabulary) + word[last:], return_inverse=True)
+        inside = sentence[:starts] == sentence[last:]
+        cells = (sentence[:starts][inside], ngram[inside])
+        by_order.append(sparse.csr_array((np.ones(inside.sum()), cells), (len(sentences), len(kinds) + 1)))
+    return lengths, by_order
+
+
+def _rouge_l(hypothesis: str, reference: str) -> float:
+    own, true = hypothesis.split(" "), reference.split(" ")
+    return (1 + _ROUGE_BETA**2) * _longest_common_subsequence(own, true) / (len(own) + _ROUGE_BETA**2 * len(true))
+
+
+def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
+    """The usual table, with each row's steps held in the bits of one integer."""
+    positions: dict[str, int] = {}
+    for index, word in enumerate(first):
+        positions[word] = positions.get(word, 0) | 1 << index
+    flat = -1
+    for word in second:
+        matched = flat & positions.get(word, 0)
+        flat = (flat + matched) | (flat - matched)
+    return (~flat & ((1 << len(first)) - 1)).bit_count()
