@@ -63,7 +63,7 @@ def draw_portrait(look: Look) -> Image.Image:
         canvas.oval(eye + 0.9, 44.1, 1, 1, WHITE)
     canvas.line([(49, 48), (47, 56), (50, 57.5), (53, 56)], shade(look.skin, 0.76), 0.7)
     _draw_lips(canvas, shade((look.skin[0], *shade(look.skin, 0.76)[1:]), 0.88))
-    return canvas.image.convert("RGB")
+    return canvas.image.convert("RGB").filter(ImageFilter.BoxBlur(1))  # Pillow draws jagged edges
 
 
 def _draw_lips(canvas: Canvas, colour: Colour) -> None:

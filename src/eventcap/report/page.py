@@ -1,0 +1,33 @@
+"""Assemble a template, its style, its scripts and its data into one offline file."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+
+def render_page(name: str, data: Mapping[str, object], **fields: object) -> str:
+    """Fill `assets/NAME.html` with `fields`. Its script, `assets/NAME.js`, finds `data` as `DATA`."""
+    style = _assets("page.css", "view.css")
+    script = _assets("dom.js", "player.js", "timeline.js", "steps.js", f"{name}.js")
+    policy = (
+        f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(style)}; "
+        "img-src data:; media-src blob: file: 'self'; base-uri 'none'; form-action 'none'"
+    )
+    templates = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_assets), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    template = templates.get_template(f"{name}.html")
+    return template.render(policy=Markup(policy), style=Markup(style), script=Markup(script), data=data, **fields)
+
+
+def _assets(*names: str) -> str:
+    return "\n".join(files("eventcap.report").joinpath("assets", name).read_text("utf-8") for name in names)
+
+
+def _hash_source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
