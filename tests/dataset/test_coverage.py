@@ -48,10 +48,18 @@ def test_the_tolerance_is_two_seconds_two_percent_or_one_imported_row(cache, cac
 
 
 def test_missing_videos_stop_a_command_with_ids_and_causes(cache):
-    fill(cache, "rgb", {"a": 10, "short": 5, "one-tied": 10, "two-tied": 10})
+    fill(cache, "rgb", {"a": 10, "short": 5, "one-tied": 10, "two-tied": 10, "cut": 10})
+    cache.path("rgb", "cut").write_bytes(b"cut")
     with pytest.raises(EventcapError) as caught:
-        find_cached(annotated(a=10, gone=10, short=10, tied=10), cache, ["rgb"], skip_missing=False)
-    for part in ("3 of 4", "'rgb': gone", "short (5.0 s cached, 10.0 s", "one-tied or two-tied", "--skip-missing"):
+        find_cached(annotated(a=10, gone=10, short=10, tied=10, cut=10), cache, ["rgb"], skip_missing=False)
+    for part in (
+        "4 of 5",
+        "Damaged files in 'rgb': cut",
+        "'rgb': gone",
+        "short (5.0 s cached, 10.0 s",
+        "one-tied or two-tied",
+        "--skip-missing",
+    ):
         assert part in str(caught.value)
     assert "constant" not in str(caught.value)
 

@@ -1,10 +1,11 @@
 """Which annotated videos have usable features in a cache, and why the others do not."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eventcap.core.cache import Entry, FeatureCache, Recipe
+from eventcap.core.cache import DamagedEntryError, Entry, FeatureCache, Recipe
 from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
@@ -72,8 +73,11 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
         causes += absences
         entries[stream] = {}
         for name, cache_id in cache_ids[stream].items():
-            entries[stream][name] = entry = cache.entry(stream, cache_id)
-            refuse_other_recipe(cache.path(stream, cache_id), entry, recipe)
+            with suppress(DamagedEntryError):
+                entries[stream][name] = entry = cache.entry(stream, cache_id)
+                refuse_other_recipe(cache.path(stream, cache_id), entry, recipe)
+        if damaged := [held for name, held in cache_ids[stream].items() if name not in entries[stream]]:
+            causes.append(f"Damaged files in '{stream}': {listed(damaged)}.")
 
     stated = {name: video.duration for name, video in annotations.videos.items() if video.duration is not None}
     agreement = compare_durations(entries, stated)

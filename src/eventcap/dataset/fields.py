@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
+from typing import Any
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.records import Event
@@ -47,16 +48,22 @@ class Problems:
             raise EventcapError("\n".join(self._found)) from None
 
 
-def parse_time(value: object, what: str) -> float:
+def parse_time(value: Any, what: str) -> float:
     """Seconds, from a number or from text such as `83.5`, `1:23`, `00:01:23.500`, `0:06,5` or `1m23s`."""
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and not value):
         raise FieldError(f"the {what} is missing")
-    seconds = _parse_time_text(value) if isinstance(value, str) else value
-    if isinstance(seconds, bool) or not isinstance(seconds, float | int | Real) or not abs(seconds) < math.inf:
+    seconds: Any = _parse_time_text(value) if isinstance(value, str) else value
+    if not is_finite_number(seconds):
         raise FieldError(f"the {what} {reprlib.repr(value)} is not a time. Write seconds (83.5), 1:23.5 or 0:01:23.5")
     if abs(seconds) > MAX_SECONDS:
         raise FieldError(f"the {what} {reprlib.repr(value)} is past the limit of {MAX_SECONDS:,} seconds")
     return float(seconds)
+
+
+def is_finite_number(value: Any) -> bool:
+    """NumPy's numbers too, but not True and False."""
+    number = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+    return number and bool(abs(value) < math.inf)
 
 
 def parse_duration(value: object) -> float | None:
@@ -69,12 +76,14 @@ def parse_duration(value: object) -> float | None:
 
 def parse_labels(value: object) -> tuple[str, ...]:
     """From a list, or from text with commas, semicolons, bars or line breaks between the labels."""
+    if value is None:
+        return ()
     if isinstance(value, str):
         listed = value.startswith("[") and value.endswith("]")  # as pandas writes a list
         value = re.split(r"[,;|\r\n，；、]", re.sub(r"""['"]""", "", value[1:-1]) if listed else value)
-    if not isinstance(value, list | tuple | None) or not all(isinstance(label, str | int) for label in value or ()):
+    if not isinstance(value, list | tuple) or not all(isinstance(label, str | int) for label in value):
         raise FieldError(f"the labels {reprlib.repr(value)} are not a list of words")
-    return tuple(dict.fromkeys(filter(None, (str(label).strip() for label in value or ()))))
+    return tuple(dict.fromkeys(filter(None, (str(label).strip() for label in value))))
 
 
 def parse_sentence(value: object) -> str:

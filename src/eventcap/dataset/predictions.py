@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_text
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions
-from eventcap.dataset.fields import FieldError, Problems, parse_sentence, parse_span
+from eventcap.dataset.fields import FieldError, Problems, is_finite_number, parse_sentence, parse_span
 from eventcap.dataset.text_files import parse_json_values, read_text
 
 _EVENT_FORM = '{"timestamp": [start, end], "sentence": "..."}'
@@ -68,7 +67,7 @@ def _parse_event(event: object) -> Event:
         *parse_span(event["timestamp"]),
         parse_sentence(event["sentence"]),
         tuple(map(str, labels)) if isinstance(labels, list | tuple) else (),
-        float(score) if isinstance(score, Real) and abs(score) < 1e300 else None,
+        score if is_finite_number(score) else None,
     )
 
 

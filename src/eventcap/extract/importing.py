@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eventcap.core.cache import CONCEPTS, FeatureCache, Recipe
+from eventcap.core.cache import CONCEPTS, DamagedEntryError, FeatureCache, Recipe
 from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.ids import IdMatcher, strip_extension
 from eventcap.core.progress import log, progress
@@ -175,5 +175,5 @@ def _already_cached(cache: FeatureCache, stream: str, video_id: str, values: np.
     try:
         same_recipe = cache.entry(stream, video_id).recipe == recipe
         return same_recipe and cache.read(stream, video_id).values.tobytes() == values.tobytes()
-    except EventcapError:
+    except DamagedEntryError:
         return False
