@@ -29,9 +29,9 @@ def evaluate(
 ) -> Scores:
     """Score predictions by the 2018 ActivityNet Captions protocol and SODA_c.
 
-    `predictions` is a file, its parsed JSON, or `Event`s by video id. `annotations` is a file, its parsed JSON, `Video`s
-    by id, or a list of those for several references. An annotated video that the predictions do not name scores zero,
-    or is left out with `skip_missing`. `paragraph` adds PDVC's paragraph scores.
+    `predictions` is a file, its parsed JSON, or `Event`s by video id. `annotations` is a file, its parsed JSON,
+    `Video`s by id, or a list of those for several references. An annotated video that the predictions do not name
+    scores zero, or is left out with `skip_missing`. `paragraph` adds PDVC's paragraph scores.
     """
     references = [file.videos for file in load_annotations(annotations)]
     events = load_predictions(predictions, references)
@@ -51,9 +51,9 @@ def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> 
     for file in files:
         empty = [video_id for video_id, video in file.videos.items() if not video.events]
         if len(empty) == len(file.videos):
-            raise EventcapError(f"{file.path}: it has no events, so there is nothing to score against.")
+            raise EventcapError(f"{file.name}: it has no events, so there is nothing to score against.")
         if empty:
-            log.warning("%s: videos with no events are not scored (%d): %s.", file.path, len(empty), listed(empty))
+            log.warning("%s: videos with no events are not scored (%d): %s.", file.name, len(empty), listed(empty))
     return files
 
 

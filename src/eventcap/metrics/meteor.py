@@ -25,7 +25,7 @@ STATISTICS = 6
 
 
 class Meteor:
-    """Keeps one Java process and its answers. Call `expect` with the sentences, then `statistics` with pairs of them."""
+    """Keeps one Java process and its answers. Call `expect` with the sentences, then `statistics` with pairs."""
 
     def __init__(self, text: Text) -> None:
         self._text = text
@@ -68,7 +68,7 @@ class Meteor:
         self._resources.close()
 
     def _normalise(self, sentences: set[str]) -> None:
-        """What the jar's `-norm` does to every pair, done once a sentence. It would split other scripts into letters."""
+        """The jar's `-norm`, once a sentence and not once a pair. It would split other scripts into letters."""
         new = sentences - self._normal.keys()
         odd = [s for s in new if not _ALREADY_NORMAL.fullmatch(s)] if self._text is Text.official else []
         normalised = dict(zip(odd, filter_lines(_JAR, _NORMALISER, odd), strict=True))

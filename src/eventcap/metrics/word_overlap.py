@@ -15,7 +15,7 @@ _CIDER_SIGMA = 6.0
 
 
 class Corpora:
-    """Pairs of sentences, each of which belongs to one of `count` corpora. Scores are (count,), and 0 for an empty one."""
+    """Pairs of sentences, each in one of `count` corpora. Scores are (count,), and 0 for an empty one."""
 
     def __init__(
         self, sentences: Sequence[str], hypothesis: np.ndarray, reference: np.ndarray, corpus: np.ndarray, count: int

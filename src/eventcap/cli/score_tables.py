@@ -1,0 +1,114 @@
+"""An evaluation's results as tables, JSON and CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from eventcap.metrics.localisation import THRESHOLDS
+from eventcap.metrics.scores import METRICS, Scores
+from eventcap.metrics.uncertainty import Difference
+
+_HEADINGS = dict(
+    zip(METRICS, ("Precision", "Recall", "F1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SODA_c"), strict=True)
+)
+_FORMULA_START = re.compile(r"\s*[=+\-@]|['\t\r\n]")
+
+
+@dataclass(frozen=True)
+class Results:
+    """`annotated_videos` counts skipped ones too. `other` and `differences` come from a second prediction file."""
+
+    scores: Scores
+    annotated_videos: int
+    true_segments: bool = False
+    intervals: dict[str, tuple[float, float]] | None = None
+    other: Scores | None = None
+    differences: dict[str, Difference] | None = None
+
+    @property
+    def coverage(self) -> str:
+        return f"{len(self.scores.video_ids)} of {self.annotated_videos} videos"
+
+    @property
+    def signature(self) -> str:
+        skipped = len(self.scores.video_ids) < self.annotated_videos
+        return self.scores.signature + "|segments:true" * self.true_segments + f"|scored:{self.coverage}" * skipped
+
+
+def as_json(results: Results) -> str:
+    document = _fields(results.scores) | {
+        "videos": len(results.scores.video_ids),
+        "annotated_videos": results.annotated_videos,
+        "coverage": results.coverage,
+        "signature": results.signature,
+    }
+    if results.intervals:
+        document["intervals"] = results.intervals
+    if results.other and results.differences:
+        document["other"] = _fields(results.other)
+        document["differences"] = {name: asdict(difference) for name, difference in results.differences.items()}
+    return json.dumps(document, indent=2)
+
+
+def as_tables(results: Results) -> str:
+    scores = results.scores
+    rows = [["tIoU", *_HEADINGS.values()]]
+    for threshold in THRESHOLDS:
+        rows.append([str(threshold), *_numbers(values[threshold] for values in scores.per_threshold.values()), ""])
+    rows.append(["Mean", *_numbers(scores.values())])
+    if results.intervals:
+        lows, highs = zip(*results.intervals.values(), strict=True)
+        rows += [["95% from", *_numbers(lows)], ["95% to", *_numbers(highs)]]
+    lines = [*_aligned(rows), "", *_notes(scores)]
+    if results.other and results.differences:
+        lines += ["", *_comparison(scores, results.other, results.differences), "", "The other file:"]
+        lines += [*(f"  {note}" for note in _notes(results.other)), ""]
+    return "\n".join([*lines, f"Scored {results.coverage}.", f"Signature: {results.signature}"])
+
+
+def as_csv(results: Results) -> str:
+    """One row a video. The byte order mark makes Excel read UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    rows = results.scores.per_video
+    writer.writerow(["video", *next(iter(rows.values())), "signature"])
+    for video_id, values in rows.items():
+        # Quoting does not stop a spreadsheet from running a cell as a formula. A leading apostrophe does.
+        cell = f"'{video_id}" if _FORMULA_START.match(video_id) else video_id
+        writer.writerow([cell, *(round(value, 4) for value in values.values()), results.signature])
+    return f"\ufeff{text.getvalue()}"
+
+
+def _fields(scores: Scores) -> dict[str, object]:
+    paragraph = {"paragraph": scores.paragraph} if scores.paragraph else {}
+    events = {"predicted_events": scores.predicted_events, "true_events": scores.true_events}
+    return {**scores, **events, "per_threshold": scores.per_threshold, **paragraph}
+
+
+def _notes(scores: Scores) -> list[str]:
+    notes = [f"Events a video: {scores.predicted_events:.2f} predicted, {scores.true_events:.2f} true."]
+    if scores.paragraph:
+        values = ", ".join(f"{_HEADINGS[name]} {value:.2f}" for name, value in scores.paragraph.items())
+        notes.append(f"Paragraphs: {values}.")
+    return notes
+
+
+def _comparison(scores: Scores, other: Scores, differences: dict[str, Difference]) -> list[str]:
+    rows = [["", "This", "Other", "Difference", "95% from", "95% to", "p"]]
+    for name, found in differences.items():
+        signed = (f"{value:+.2f}" for value in (found.difference, *found.interval))
+        rows.append([_HEADINGS[name], *_numbers((scores[name], other[name])), *signed, f"{found.p_value:.3f}"])
+    return _aligned(rows)
+
+
+def _numbers(values: Iterable[float]) -> list[str]:
+    return [f"{value:.2f}" for value in values]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Plain columns, which stay whole in a narrow terminal or a log."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows]
