@@ -79,7 +79,8 @@ def evaluate(
     references = [file.videos for file in files]
     annotated_ids = scored_videos(references)
     video_files = _find_videos(videos, annotated_ids) if videos else {}
-    systems = [evaluation.load_predictions(path, references) for path in (predictions, compare) if path]
+    paths = filter(None, (predictions, compare))
+    systems = [evaluation.load_predictions(path, references, skip_missing=skip_missing) for path in paths]
     if run and cache:
         from eventcap.core.cache import FeatureCache
         from eventcap.inference.cached import predict_cached

@@ -34,7 +34,7 @@ def evaluate(
     scores zero, or is left out with `skip_missing`. `paragraph` adds PDVC's paragraph scores.
     """
     references = [file.videos for file in load_annotations(annotations)]
-    events = load_predictions(predictions, references)
+    events = load_predictions(predictions, references, skip_missing=skip_missing)
     with Scorer() as scorer:
         return scorer.score(
             events, videos_in([events], references) if skip_missing else references, paragraph=paragraph
@@ -57,7 +57,7 @@ def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> 
     return files
 
 
-def load_predictions(source: PredictionSource, references: References) -> dict[str, list[Event]]:
+def load_predictions(source: PredictionSource, references: References, *, skip_missing: bool) -> dict[str, list[Event]]:
     """Read predictions under their annotated ids, and report the ids that either side lacks."""
     if isinstance(source, str | os.PathLike):
         origin, named = str(source), read_predictions(Path(source))
@@ -80,7 +80,10 @@ def load_predictions(source: PredictionSource, references: References) -> dict[s
             "%s: ids that match no annotated video are ignored (%d): %s.", origin, len(unknown), listed(unknown)
         )
     if absent := [video_id for video_id in annotated if video_id not in claims]:
-        log.warning("%s: annotated videos with no predictions (%d): %s.", origin, len(absent), listed(absent))
+        fate = "are left out" if skip_missing else "score zero"
+        log.warning("%s: annotated videos that it lacks %s (%d): %s.", origin, fate, len(absent), listed(absent))
+    if renamed := [f"{name} as {video_id}" for video_id, (name,) in claims.items() if name != video_id]:
+        log.info("%s: scored under the annotated ids: %s.", origin, listed(renamed, 3))
     return {video_id: named[name] for video_id, (name,) in claims.items()}
 
 

@@ -81,7 +81,7 @@ class Dialogue:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def ask(self, lines: Sequence[str]) -> list[str]:
-        threading.Thread(target=self._say, args=(_joined(lines),), daemon=True).start()
+        threading.Thread(target=self._say, args=(_joined(lines),), daemon=True).start()  # a full pipe would block
         pieces, answered = [], 0
         while answered < len(lines):
             try:

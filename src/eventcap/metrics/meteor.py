@@ -3,18 +3,18 @@
 import re
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from eventcap.metrics.java import Dialogue, filter_lines
+from eventcap.metrics.java import Dialogue, filter_lines, official_file
 from eventcap.metrics.paraphrases import write_usable_paraphrases
+from eventcap.metrics.synonyms import write_usable_synonyms
 from eventcap.metrics.tokenising import Text
 
 _JAR = "meteor/meteor-1.5.jar"
 _NORMALISER = ("edu.cmu.meteor.util.Normalizer", "en", "true")
-_ALREADY_NORMAL = re.compile(r"[a-z0-9 ]*")
+_ALREADY_NORMAL = re.compile(r"(?:[a-z0-9 ]| [@#](?![^ ]))*")
 
 # The jar's settings for English.
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
@@ -34,7 +34,6 @@ class Meteor:
         self._annotated: set[str] = set()
         self._predicted: set[str] | None = set()
         self._java: Dialogue | None = None
-        self._resources = ExitStack()
 
     def __len__(self) -> int:
         """The number of pairs remembered."""
@@ -46,8 +45,8 @@ class Meteor:
         covered = self._predicted is None or self._predicted.issuperset(predicted)
         if covered and self._annotated.issuperset(annotated):
             return
-        # One evaluation needs only a small table. A second shows that more will follow, as in training, and gets the
-        # table that serves any predictions, so Java is not started a third time.
+        # One evaluation needs only small tables. A second shows that more will follow, as in training, and gets the
+        # tables that serve any predictions, so Java is not started a third time.
         self._predicted = None if self._annotated else set(predicted)
         self._annotated.update(annotated)
         self.close()
@@ -64,8 +63,9 @@ class Meteor:
         self._known.clear()
 
     def close(self) -> None:
+        if self._java:
+            self._java.close()
         self._java = None
-        self._resources.close()
 
     def _normalise(self, sentences: set[str]) -> None:
         """The jar's `-norm`, once a sentence and not once a pair. It would split other scripts into letters."""
@@ -76,19 +76,26 @@ class Meteor:
 
     def _ask(self, lines: list[str]) -> list[str]:
         try:
-            self._java = self._java or self._start()
-            return self._java.ask(lines)
+            if self._java:
+                return self._java.ask(lines)
+            with tempfile.TemporaryDirectory(prefix="eventcap-") as folder:
+                self._java = Dialogue(_JAR, ["Meteor", "-", "-", "-stdio", "-l", "en", *self._tables(Path(folder))])
+                first = self._java.ask(lines[:1])  # once Java answers, it has read the tables
+            return first + self._java.ask(lines[1:])
         except BaseException:
             self.close()  # or its late answers would be taken for the next call's
             raise
 
-    def _start(self) -> Dialogue:
-        table = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="eventcap-"))) / "paraphrases.gz"
+    def _tables(self, folder: Path) -> list[str]:
+        """Write the tables for the expected sentences, and give the jar's options for them."""
+        annotated = sorted({self._normal[sentence] for sentence in self._annotated})
         predicted = None if self._predicted is None else sorted({self._normal[s] for s in self._predicted})
-        write_usable_paraphrases(table, sorted({self._normal[s] for s in self._annotated}), predicted)
-        java = Dialogue(_JAR, ["Meteor", "-", "-", "-stdio", "-l", "en", "-a", str(table)])
-        self._resources.callback(java.close)
-        return java
+        paraphrases = folder / "paraphrases.gz"
+        write_usable_paraphrases(paraphrases, annotated, predicted)
+        if predicted is None:
+            return ["-a", str(paraphrases)]
+        write_usable_synonyms(folder, official_file(_JAR), set(" ".join(annotated + predicted).split()))
+        return ["-a", str(paraphrases), "-d", str(folder)]
 
 
 def meteor_score(statistics: np.ndarray) -> np.ndarray:

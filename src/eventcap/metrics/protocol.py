@@ -1,6 +1,7 @@
 """The 2018 ActivityNet Captions protocol and SODA_c, for one batch of videos."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -23,16 +24,19 @@ def video_statistics(overlaps: Overlaps, tokens: Mapping[str, str], meteor: Mete
     )
     sentences = list(numbers)
     corpora = _caption_corpora(overlaps, sentences, predicted, annotated)
-    values = dict(zip(("precision", "recall"), precision_and_recall(overlaps), strict=True))
-    values["bleu4"], values["rouge_l"], values["cider"] = corpora.bleu4(), corpora.rouge_l(), corpora.cider()
-    values["meteor"] = meteor_score(corpora.totals(meteor.statistics(corpora.distinct_pairs())))
-
+    pairs = corpora.distinct_pairs()
     # SODA gives METEOR the annotation as the hypothesis, and METEOR is not symmetric.
     swapped = zip(annotated[overlaps.pair_annotated].tolist(), predicted[overlaps.pair_predicted].tolist(), strict=True)
-    pair_meteor = meteor_score(meteor.statistics([(sentences[true], sentences[own]) for true, own in swapped]))
+    soda_pairs = [(sentences[true], sentences[own]) for true, own in swapped]
+
+    with ThreadPoolExecutor(1) as while_java_aligns:
+        word_scores = while_java_aligns.submit(corpora.scores)
+        aligned, soda_aligned = np.split(meteor.statistics(pairs + soda_pairs), [len(pairs)])
+    values = word_scores.result() | {"meteor": meteor_score(corpora.totals(aligned))}
+    values["precision"], values["recall"] = precision_and_recall(overlaps)
     return Statistics(
         100 * np.stack([values[name].reshape(-1, len(THRESHOLDS)) for name in THRESHOLD_METRICS], axis=1),
-        100 * soda_c(overlaps, pair_meteor),
+        100 * soda_c(overlaps, meteor_score(soda_aligned)),
         overlaps.predicted_counts,
         overlaps.annotated_counts,
     )

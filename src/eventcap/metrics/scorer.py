@@ -49,13 +49,13 @@ class Scorer:
         annotated = _captions({v: video.events for v, video in videos.items()} for videos in references)
         predicted = _captions({v: system.get(v, ()) for v in video_ids} for system in systems)
         text = choose_text(annotated)
-        annotated[NO_MATCH] = video_ids[0]
+        annotated[NO_MATCH] = ""
         tokens = self._tokenise(annotated | predicted, text)
 
         true_paragraphs = annotated_paragraphs(references, video_ids, text) if paragraph else []
         own_paragraphs = [predicted_paragraphs(system, video_ids, text) if paragraph else [] for system in systems]
-        for paragraphs in (*own_paragraphs, [max(choices, key=len) for choices in true_paragraphs]):
-            _refuse_long(zip(video_ids, paragraphs, strict=False), MOST_PARAGRAPH_WORDS, "paragraph")
+        for video_id, choices, *own in zip(video_ids, true_paragraphs, *own_paragraphs, strict=paragraph):
+            _refuse_long(((video_id, words) for words in (*choices, *own)), MOST_PARAGRAPH_WORDS, "paragraph")
 
         meteor = self._meteors[text]
         meteor.expect(
@@ -74,6 +74,7 @@ class Scorer:
         ]
 
     def _tokenise(self, captions: Mapping[str, str], text: Text) -> Mapping[str, str]:
+        """Tokens by caption. `captions` gives each one's video, for messages."""
         tokens = self._tokens[text]
         new = [caption for caption in captions if caption not in tokens]
         tokenised = tokenise(new, text)

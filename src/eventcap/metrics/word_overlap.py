@@ -13,9 +13,12 @@ _ORDERS = 4
 _ROUGE_BETA = 1.2
 _CIDER_SIGMA = 6.0
 
+_Ngrams = list[tuple[sparse.csr_array, sparse.csr_array]]
+"""For each order, the counts in the distinct pairs' hypotheses and in their references, (pairs, n-grams)."""
+
 
 class Corpora:
-    """Pairs of sentences, each in one of `count` corpora. Scores are (count,), and 0 for an empty one."""
+    """Pairs of sentences, each in one of `count` corpora."""
 
     def __init__(
         self, sentences: Sequence[str], hypothesis: np.ndarray, reference: np.ndarray, corpus: np.ndarray, count: int
@@ -26,9 +29,6 @@ class Corpora:
         self._hypothesis, self._reference = np.divmod(distinct, len(sentences))
         self._sizes = np.bincount(corpus, minlength=count)
         self._members = sparse.csr_array((np.ones(len(corpus)), (corpus, self._distinct_pair)), (count, len(distinct)))
-        lengths, by_order = _count_ngrams(sentences)
-        self._hypothesis_length, self._reference_length = lengths[self._hypothesis], lengths[self._reference]
-        self._ngrams = [(counts[self._hypothesis], counts[self._reference]) for counts in by_order]
 
     def distinct_pairs(self) -> list[tuple[str, str]]:
         indices = zip(self._hypothesis.tolist(), self._reference.tolist(), strict=True)
@@ -38,20 +38,29 @@ class Corpora:
         """Each corpus's sum of `values`, which has a row for each of the `distinct_pairs`."""
         return self._members @ values
 
-    def bleu4(self) -> np.ndarray:
+    def scores(self) -> dict[str, np.ndarray]:
+        """`bleu4`, `rouge_l` and `cider`: (count,) each, and 0 for an empty corpus."""
+        lengths, by_order = _count_ngrams(self._sentences)
+        ngrams = [(counts[self._hypothesis], counts[self._reference]) for counts in by_order]
+        own_length, true_length = lengths[self._hypothesis], lengths[self._reference]
+        rouge_l = np.array([_rouge_l(*pair) for pair in self.distinct_pairs()])
+        return {
+            "bleu4": self._bleu4(ngrams, own_length, true_length),
+            "rouge_l": self.totals(rouge_l) / self._sizes.clip(1),
+            "cider": self._cider(ngrams, own_length, true_length),
+        }
+
+    def _bleu4(self, ngrams: _Ngrams, own_length: np.ndarray, true_length: np.ndarray) -> np.ndarray:
         def smoothed_ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
             return (self.totals(part) + 1e-15) / (self.totals(whole) + 1e-9)
 
-        precisions = [smoothed_ratio(own.minimum(true).sum(axis=1), own.sum(axis=1)) for own, true in self._ngrams]
-        brevity = np.exp(1 - 1 / smoothed_ratio(self._hypothesis_length, self._reference_length).clip(max=1))
+        precisions = [smoothed_ratio(own.minimum(true).sum(axis=1), own.sum(axis=1)) for own, true in ngrams]
+        brevity = np.exp(1 - 1 / smoothed_ratio(own_length, true_length).clip(max=1))
         return np.prod(precisions, axis=0) ** (1 / _ORDERS) * brevity
 
-    def rouge_l(self) -> np.ndarray:
-        return self.totals(np.array([_rouge_l(*pair) for pair in self.distinct_pairs()])) / self._sizes.clip(1)
-
-    def cider(self) -> np.ndarray:
-        similarity = sum(self._tf_idf_similarity(own, true) for own, true in self._ngrams) / _ORDERS
-        gap = (self._hypothesis_length - 1).clip(0) - (self._reference_length - 1).clip(0)  # counted in bigrams
+    def _cider(self, ngrams: _Ngrams, own_length: np.ndarray, true_length: np.ndarray) -> np.ndarray:
+        similarity = sum(self._tf_idf_similarity(own, true) for own, true in ngrams) / _ORDERS
+        gap = (own_length - 1).clip(0) - (true_length - 1).clip(0)  # counted in bigrams
         penalty = np.exp(-(gap**2) / (2 * _CIDER_SIGMA**2))[self._distinct_pair]
         return 10 * np.bincount(self._corpus, similarity * penalty, len(self._sizes)) / self._sizes.clip(1)
 
