@@ -114,7 +114,7 @@ def extract(
         f"{len(summary.already_done)} already done, {len(summary.failures)} failed."
     )
     for _, message in sorted(summary.failures.items()):
-        log.error("Failed: %s", message)
+        typer.echo(f"Failed: {message}")
     if summary.failures:
         log.info("Next: mend or remove those and run the same command, which does only what is missing.")
         raise typer.Exit(1)

@@ -102,10 +102,14 @@ class FeatureCache:
         return None
 
     def source(self, stream: str, video_id: str) -> str | None:
-        """`entry(...).source` at half the cost, or None if the video is absent or damaged and must be made."""
+        """`entry(...).source` at a fraction of the cost, or None if the video is absent or damaged and must be made."""
+        # A rerun asks this of thousands of files, and h5py.File takes far longer to set up than HDF5 to read.
+        access, source = h5py.h5p.create(h5py.h5p.FILE_ACCESS), np.empty((), h5py.string_dtype())
+        access.set_file_locking(False, ignore_when_disabled=False)
         try:
-            with h5py.File(self.path(stream, video_id), "r", locking=False) as file:
-                return str(file.attrs["source"])
+            file = h5py.h5f.open(os.fsencode(self.path(stream, video_id)), h5py.h5f.ACC_RDONLY, access)
+            h5py.h5a.open(file, b"source").read(source)
+            return str(source.item(), "utf-8")
         except (OSError, KeyError):
             return None
 

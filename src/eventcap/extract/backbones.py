@@ -6,6 +6,7 @@ Nothing here imports torch for a known backbone, so a job with nothing left to d
 import difflib
 import math
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from eventcap.core.cache import Recipe
 from eventcap.core.errors import EventcapError, UsageError
@@ -27,8 +28,8 @@ class Backbone:
     std: tuple[float, ...] = IMAGENET_STD
 
     def recipe(self, fps: float, weights_sha256: str) -> Recipe:
-        details = asdict(self) | {"weights_sha256": weights_sha256}
-        return Recipe("backbone", fps, details.pop("dim"), details)
+        details = {name: value for name, value in asdict(self).items() if name != "dim"}
+        return Recipe("backbone", fps, self.dim, details | {"weights_sha256": weights_sha256})
 
     @classmethod
     def from_recipe(cls, stream: str, recipe: Recipe) -> "Backbone":
@@ -81,7 +82,7 @@ def _describe_timm(name: str) -> Backbone:
         close = difflib.get_close_matches(name, [*BUILT_IN, *known])
         hint = f" Did you mean {' or '.join(close)}?" if close else ""
         raise UsageError(f"Unknown backbone '{name}'. Use {', '.join(BUILT_IN)} or a timm model's name.{hint}")
-    model = timm.create_model(known[name], num_classes=0).eval()
+    model: Any = timm.create_model(known[name], num_classes=0).eval()
     record = model.pretrained_cfg
     channels, size, width = record["input_size"]
     if (channels, width) != (3, size):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
 import av.logging
@@ -55,7 +56,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 def is_headerless(container: InputContainer) -> bool:
     """Broadcast and raw streams state no duration, and their clock may restart anywhere."""
-    return bool(container.format.flags & (Flags.ts_discont.value | Flags.no_timestamps.value))
+    return bool(container.format.flags & cast(int, (Flags.ts_discont | Flags.no_timestamps).value))
 
 
 def read_packets(path: Path, container: InputContainer, video: VideoStream, alive: Callable[[], None]) -> Packets:
@@ -63,7 +64,7 @@ def read_packets(path: Path, container: InputContainer, video: VideoStream, aliv
     stamps, lengths, is_key, is_shown = array("q"), array("q"), array("b"), array("b")
     first: dict[int, int] = {}
     last: dict[int, int] = {}
-    partial_packet = False
+    partial_packet, torn = False, []
     with _ffmpeg_errors() as errors:
         for packet in container.demux():
             alive()
@@ -75,6 +76,8 @@ def read_packets(path: Path, container: InputContainer, video: VideoStream, aliv
                 first.setdefault(stream, moment)
                 last[stream] = max(last.get(stream, moment), moment + length)
             if stream == video.index:
+                if packet.is_corrupt:
+                    torn.append(len(stamps))
                 stamps.append(NO_STAMP if stamp is None else stamp)
                 lengths.append(length)
                 is_key.append(packet.is_keyframe)
@@ -88,6 +91,10 @@ def read_packets(path: Path, container: InputContainer, video: VideoStream, aliv
         _refuse_truncated(path, held, _stated_seconds(container, video), cut)
         if complaints:
             raise VideoError(path, f"the file is damaged ({complaints[0].strip()})")
+    # A broadcast stream counts its packets. The count also breaks where recordings were joined, at a key frame.
+    keys = np.flatnonzero(is_key)
+    if any(len(keys) and place > keys[0] and not any(is_key[max(0, place - 1) : place + 3]) for place in torn):
+        raise VideoError(path, "the file is damaged (packets of the picture are lost)")
     flags = np.array(is_key, bool), np.array(is_shown, bool)
     return Packets(np.array(stamps), np.array(lengths), *flags, video.time_base or Fraction(1))
 

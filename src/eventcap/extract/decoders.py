@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
@@ -83,7 +83,7 @@ class Decoder:
 
 def decode_all(
     orders: Iterable[Order], processes: int, threads: int, patience: float = PATIENCE_SECONDS
-) -> Iterator[tuple[Order, Message] | None]:
+) -> Generator[tuple[Order, Message] | None, None, None]:
     """Decode several videos at once, a bounded way ahead of the caller. None means a second with no news."""
     remaining, taking, stopped = iter(orders), threading.Lock(), threading.Event()
     news: queue.Queue[tuple[Order, Message] | Exception | None] = queue.Queue(QUEUED_SAMPLES)

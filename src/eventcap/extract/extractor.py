@@ -4,7 +4,7 @@ import ctypes
 import platform
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -18,9 +18,9 @@ from eventcap.core.cache import Features, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
 from eventcap.extract.backbones import Backbone
-from eventcap.extract.decoders import Order, decode_all
+from eventcap.extract.decoders import Message, Order, decode_all
 from eventcap.extract.runner import Runner
-from eventcap.extract.sampling import Opened, Sample, Sampling
+from eventcap.extract.sampling import Opened, Sampling
 from eventcap.extract.sources import Source, VideoError
 from eventcap.extract.weights import find_weights, sha256, weights_by_stream
 from eventcap.hardware import choose_device
@@ -38,6 +38,7 @@ class _Video:
     order: Order
     features: dict[str, Features]
     rows: int
+    rows_decoded: int = 0
     rows_done: int = 0
 
 
@@ -54,7 +55,7 @@ class Extractor:
     def __init__(
         self, recipes: Mapping[str, Recipe], runners: Mapping[str, Runner], device: torch.device, cores: int
     ) -> None:
-        self._recipes, self._runners, self._on_cpu, self._cores = recipes, runners, device.type == "cpu", cores
+        self._recipes, self._runners, self._device, self._cores = recipes, runners, device.type, cores
         self.streams = {name: Sampling(Backbone.from_recipe(name, r).view, r.fps) for name, r in recipes.items()}
         self._seconds_to_compile = COMPILE_AFTER_SECONDS
 
@@ -93,11 +94,11 @@ class Extractor:
 
     def run(
         self, orders: Iterable[Order], count: int, advance: Callable[[float], None] = lambda share: None
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """Yield each of up to `count` videos as it ends. `advance` hears of progress, in videos."""
-        # On a GPU, a second thread copies the next batch while the first waits for its result.
-        workers = self._cores if self._on_cpu else 2
-        decoders = max(1, min(count, max(2, self._cores // 4) if self._on_cpu else self._cores, 16))
+        # On CUDA, a second thread prepares the next batch while the first waits for its result.
+        workers = {"cpu": self._cores, "cuda": 2}.get(self._device, 1)
+        decoders = max(1, min(count, max(2, self._cores // 4) if self._device == "cpu" else self._cores, 16))
         running: deque[tuple[_Batch, Future[np.ndarray]]] = deque()
 
         def collect(leave: int) -> Iterator[Result]:
@@ -117,6 +118,7 @@ class Extractor:
                 if isinstance(item, _Batch):
                     running.append((item, pool.submit(self._runners[item.stream], item.pixels)))
                 elif item:
+                    advance(1)
                     yield item
                 yield from collect(leave=2 * workers)
                 self._seconds_to_compile -= time.monotonic() - clock
@@ -126,16 +128,14 @@ class Extractor:
                 clock = time.monotonic()
             yield from collect(leave=0)
 
-    def _batches(
-        self, messages: Iterator[tuple[Order, Opened | Sample | VideoError] | None]
-    ) -> Iterator[_Batch | Result | None]:
+    def _batches(self, messages: Iterator[tuple[Order, Message] | None]) -> Iterator[_Batch | Result | None]:
         """Yield full batches, and failures. In a lull, part batches go too, so that no video waits for another."""
         filling: dict[str, _Batch] = {}
         videos: dict[str, _Video] = {}
-        unsampled: dict[str, int] = {}
         for item in messages:
             if item is None:
-                yield from [filling.pop(stream) for stream in list(filling)] or [None]
+                yield from [filling.pop(stream) for stream in list(filling)]
+                yield None
                 continue
             order, message = item
             if isinstance(message, VideoError):
@@ -143,14 +143,13 @@ class Extractor:
                 yield order, message
             elif isinstance(message, Opened):
                 videos[order.id] = self._begin(order, message.duration)
-                unsampled[order.id] = videos[order.id].rows
             else:
-                batch = filling.setdefault(message.stream, _Batch(message.stream))
-                batch.places.append((videos[order.id], message.row))
+                video, batch = videos[order.id], filling.setdefault(message.stream, _Batch(message.stream))
+                batch.places.append((video, message.row))
                 batch.pixels.append(message.pixels)
-                unsampled[order.id] -= 1
-                if not unsampled[order.id]:
-                    del videos[order.id], unsampled[order.id]
+                video.rows_decoded += 1
+                if video.rows_decoded == video.rows:
+                    del videos[order.id]
                 if len(batch.pixels) == self._runners[message.stream].batch_size:
                     yield filling.pop(message.stream)
         yield from filling.values()

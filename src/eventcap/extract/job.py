@@ -28,6 +28,7 @@ class Summary:
 
     def add(self, outcome: Outcome) -> None:
         if outcome.failure:
+            log.warning("%s", outcome.failure)  # now, since the summary may be days away
             self.failures[outcome.id] = outcome.failure
         else:
             (self.extracted if outcome.seconds else self.already_done).append(outcome.id)

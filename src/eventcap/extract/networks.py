@@ -1,5 +1,6 @@
 """Building a backbone's network from a checkpoint. Every weight comes from the file, or loading fails."""
 
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from eventcap.core.errors import EventcapError
+from eventcap.core.errors import EventcapError, listed
 from eventcap.extract import swin
 
 
@@ -42,9 +43,16 @@ def _read_checkpoint(path: Path) -> dict[str, Any]:
 def _load_timm(architecture: str, checkpoint: dict[str, Any]) -> nn.Module:
     import timm
 
-    source = {"state_dict": checkpoint, "custom_load": False}
-    model = timm.create_model(architecture, pretrained=True, num_classes=0, pretrained_cfg_overlay=source)
-    model.pretrained_cfg.pop("state_dict", None)
+    # Not through `pretrained=True`: without a classifier, timm leaves random whatever the file lacks.
+    model: Any = timm.create_model(architecture, num_classes=0)
+    if convert := getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None):
+        checkpoint = convert(checkpoint, model)
+    missing, left_over = model.load_state_dict(checkpoint, strict=False)
+    classifier = model.pretrained_cfg["classifier"]
+    heads = {name.partition(".")[0] for name in ([classifier] if isinstance(classifier, str) else classifier)}
+    body = {name.partition(".")[0] for name in model.state_dict()} - heads
+    if misfits := missing + [name for name in left_over if name.partition(".")[0] in body]:
+        raise RuntimeError(f"missing or unexpected: {listed(misfits, 3)}")
     return model.to(memory_format=torch.channels_last)
 
 

@@ -72,7 +72,7 @@ class View:
 
     def crop(self, picture: Picture, scaler: VideoReformatter) -> np.ndarray:
         aspect = picture.aspect if self.fit == "short" else Fraction(1)
-        width, height = int(self.scaled * max(aspect, 1)), int(self.scaled / min(aspect, 1))
+        width, height = max(self.scaled, int(self.scaled * aspect)), max(self.scaled, int(self.scaled / aspect))
         left, top = round((width - self.size) / 2), round((height - self.size) / 2)
         pixels = picture.pixels(width, height, self.interpolation, scaler)
         return pixels[top : top + self.size, left : left + self.size]

@@ -108,7 +108,7 @@ def _search(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
 
 def _walk(top: Path, visited: set[Path]) -> Iterator[tuple[Path, bool]]:
     def unreadable(error: OSError) -> None:
-        raise error
+        log.warning("Skipping %s: %s.", error.filename, error.strerror)
 
     for name, subfolders, files in os.walk(top, onerror=unreadable, followlinks=True):
         folder = Path(name)

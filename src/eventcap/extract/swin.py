@@ -120,14 +120,14 @@ class Swin(nn.Module):
 def load_swin(architecture: str, checkpoint: Mapping[str, Tensor]) -> Swin:
     with torch.device("meta"):  # random weights would take longer to draw than the real ones take to load
         model = Swin(*SIZES[architecture])
-    model.load_state_dict(_renamed(checkpoint), assign=True)
+    model.load_state_dict(with_timm_names(checkpoint), assign=True)
     for module in model.modules():
         if isinstance(module, Attention):
             module.prepare()
     return model
 
 
-def _renamed(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def with_timm_names(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Take the names of timm, of transformers or of Microsoft's release, and drop the classifier."""
     weights = {}
     for name, tensor in checkpoint.items():
