@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from toy_corpus import make_toy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -31,3 +33,20 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """Shared between tests, so none may change it."""
+    return make_toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """Train in this process, with one scorer for all tests."""
+    from eventcap.metrics.scorer import Scorer
+    from eventcap.training.loop import train
+    from eventcap.training.processes import Processes
+
+    with Scorer() as scorer:
+        yield partial(train, processes=Processes.join("cpu"), scorer=scorer, precision="fp32")

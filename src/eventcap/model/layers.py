@@ -1,0 +1,60 @@
+"""Small layers that several parts of the network use."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+PRIOR_LOGIT = math.log(0.01 / 0.99)
+"""Rare classes start at probability 0.01, so that the many negatives do not swamp the first steps."""
+
+
+class Perceptron(nn.Sequential):
+    """Linear layers of the given widths with ReLU between them."""
+
+    def __init__(self, *widths: int, dropout: float = 0.0, bias: float | None = None) -> None:
+        super().__init__()
+        for index, (inputs, outputs) in enumerate(pairwise(widths)):
+            if index:
+                self.extend([nn.ReLU(), nn.Dropout(dropout)])
+            self.append(nn.Linear(inputs, outputs))
+        if bias is not None:
+            nn.init.constant_(self.output.bias, bias)
+
+    @property
+    def output(self) -> nn.Linear:
+        last = self[-1]
+        assert isinstance(last, nn.Linear)
+        return last
+
+
+class Standardiser(nn.Module):
+    """Gives each channel mean 0 and deviation 1 over the training frames."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("scale", torch.ones(dim))
+
+    def fit(self, rows: Tensor) -> None:
+        deviation, mean = torch.std_mean(rows.float(), dim=0, correction=0)
+        self.mean.copy_(mean)
+        # The floor keeps a channel that hardly moved in training from exploding on a new video.
+        self.scale.copy_(1 / deviation.clamp(min=0.1 * float(deviation.mean()) or 1.0))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.addcmul(-self.mean * self.scale, rows, self.scale)
+
+
+class ConceptDetector(nn.Sequential):
+    """Section 3.2.2: a frame's features (rows, dim) to the logit of each concept (rows, concepts)."""
+
+    def __init__(self, dim: int, concepts: int) -> None:
+        super().__init__()
+        self.standardiser = Standardiser(dim)
+        self.dropout = nn.Dropout(0.2)
+        self.perceptron = Perceptron(dim, 256, concepts, dropout=0.2, bias=PRIOR_LOGIT)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eventcap.core.cache import Features
+from eventcap.core.records import Event
+from eventcap.core.settings import preset
+from eventcap.dataset.batching import shuffled_batches
+from eventcap.dataset.samples import Grid, make_sample
+from eventcap.dataset.vocabulary import Vocabulary, split_words
+
+
+def clock(seconds, fps):
+    """A stream whose one channel is the time at the middle of each row."""
+    return Features(((np.arange(round(seconds * fps)) + 0.5) / fps).astype(np.float32)[:, None], fps, seconds)
+
+
+def test_streams_of_other_rates_are_aligned_by_time():
+    slow, fast = make_sample([clock(4, 0.5), clock(4, 2)], 4, preset("paper")).streams
+    assert fast[:, 0].tolist() == [0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3.25, 3.75]
+    assert slow[:, 0].tolist() == [1, 1, 1, 1, 3, 3, 3, 3]
+
+
+def test_paper_interpolates_a_long_video_and_leaves_a_short_one():
+    (long,) = make_sample([clock(3000, 1)], 3000, preset("paper")).streams
+    np.testing.assert_allclose(long[:, 0], (np.arange(1024) + 0.5) * 3000 / 1024, rtol=1e-5)
+    assert np.array_equal(make_sample([clock(449, 1)], 449.3, preset("paper")).streams[0], clock(449, 1).values)
+
+
+@pytest.mark.parametrize("seconds", [7, 900])
+def test_baseline_takes_the_100_nearest_rows_and_30_events(seconds):
+    events = [Event(0, 1, str(number)) for number in range(35)]
+    sample = make_sample([clock(seconds, 1)], seconds, preset("baseline"), events, np.random.default_rng(0))
+    assert sample.streams[0][:, 0].tolist() == [int((row + 0.5) * seconds / 100) + 0.5 for row in range(100)]
+    assert len(set(sample.events)) == 30
+
+
+@given(st.integers(0, 1000))
+def test_events_move_with_a_cropped_and_stretched_video(seed):
+    sample = make_sample([clock(100, 1)], 100, preset("tuned"), [Event(45, 55, "")], np.random.default_rng(seed))
+    ((start, end),) = sample.grid.fractions(sample.events) * sample.grid.rows
+    shown = sample.streams[0][round(start) : round(end), 0]
+    assert [shown[0], shown[-1]] == pytest.approx([45.5, 54.5], abs=1.01)
+
+
+@given(st.floats(0, 30), st.floats(0, 30), st.integers(1, 20))
+def test_a_target_lies_inside_its_video_and_is_a_row_or_longer(start, length, rows):
+    ((first, last),) = Grid(0, 20, rows).fractions([Event(start, start + length, "")])
+    assert 0 <= first <= last - 1 / rows + 1e-6 <= 1 - 1 / rows + 2e-6
+
+
+@given(st.lists(st.floats(1, 999), min_size=1, max_size=80), st.integers(1, 12))
+def test_an_epoch_holds_every_video_once(durations, size):
+    batches = shuffled_batches(durations, size, np.random.default_rng(0))
+    assert sorted(index for batch in batches for index in batch) == list(range(len(durations)))
+    assert len(batches) == -(-len(durations) // size)
+
+
+def test_batches_hold_videos_of_similar_length():
+    batches = shuffled_batches(range(400), 10, np.random.default_rng(0))
+    assert np.mean([np.ptp(batch) for batch in batches]) < 120  # random batches span about 330
+
+
+@pytest.mark.parametrize(
+    ("sentence", "words"),
+    [
+        ("  Apply it on the Under-eye area,and (nose).", "apply it on the under-eye area and nose"),
+        ("Add 1/2 cup, 1,000 ml of 2% milk", "add 1/2 cup 1,000 ml of 2% milk"),
+        ("brush，sponge; don’t…", "brush sponge don't"),
+        ("«Нанесите крем» — चेहरे पर।", "нанесите крем चेहरे पर"),
+    ],
+)
+def test_words(sentence, words):
+    assert split_words(sentence) == words.split()
+
+
+@given(st.text(max_size=40))
+def test_every_training_word_is_kept(sentence):
+    vocabulary = Vocabulary.from_sentences([sentence])
+    assert [vocabulary.words[number - 1] for number in vocabulary.encode(sentence)] == split_words(sentence)
+
+
+def test_captions_are_cut_at_28_words_for_training():
+    vocabulary = Vocabulary.from_sentences(["stir"])
+    assert vocabulary.decode(vocabulary.encode("stir " * 40)) == "Stir" + " stir" * 27
