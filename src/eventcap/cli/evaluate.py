@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from eventcap.cli.options import DeviceOption, JsonOption, Precision, PrecisionOption
-from eventcap.core.errors import EventcapError, UsageError
+from eventcap.cli.options import DeviceOption, JsonOption, Precision, PrecisionOption, check_outputs
+from eventcap.core.errors import UsageError
 from eventcap.core.files import write_text
 from eventcap.core.progress import log
 
@@ -75,7 +75,7 @@ def evaluate(
     from eventcap.metrics.scorer import Scorer
 
     files = evaluation.load_annotations(annotations)
-    _check_outputs([per_video, report], inputs=[predictions, compare, *(file.path for file in files)])
+    check_outputs([per_video, report], inputs=[predictions, compare, *(file.path for file in files)])
     references = [file.videos for file in files]
     annotated_ids = scored_videos(references)
     video_files = _find_videos(videos, annotated_ids) if videos else {}
@@ -128,17 +128,6 @@ def evaluate(
         log.info("Next: open %s in a browser.", report)
     else:
         log.info("Next: add --report errors.html to see what each video got wrong.")
-
-
-def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse before the work, and never write over an input."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir():
-            raise EventcapError(f"{path}: this is a folder. Name a file to write.")
-        if path.resolve() in taken:
-            raise UsageError(f"{path}: the command already reads or writes this file. Choose another name.")
-        taken.add(path.resolve())
 
 
 def _find_videos(folder: Path, video_ids: Iterable[str]) -> dict[str, Path]:

@@ -1,10 +1,15 @@
-"""Options that several commands share."""
+"""Options and habits that several commands share."""
 
+import shlex
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from eventcap.core.errors import EventcapError, UsageError
+from eventcap.core.progress import log
 
 
 class Precision(StrEnum):
@@ -21,6 +26,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 SkipMissingOption = Annotated[bool, typer.Option("--skip-missing", help="Go on without videos that have no features.")]
 WeightsOption = Annotated[
     list[str] | None, typer.Option("--weights", metavar="NAME=PATH", help="A backbone's weights, from a file.")
+]
+FrameRateOption = Annotated[
+    float | None, typer.Option("--frame-rate", metavar="R", help="Frames a second in folders of numbered frames.")
 ]
 ShardOption = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Do part I of N, counting from 0.")]
 
@@ -46,3 +54,19 @@ def parse_shard(shard: str | None) -> tuple[int, int]:
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
         raise typer.BadParameter(f"'{shard}' is not I/N with I from 0 to N − 1.", param_hint="--shard")
     return int(index), int(count)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse before the work, and never write over an input."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise EventcapError(f"{path}: this is a folder. Name a file to write.")
+        if path.resolve() in taken:
+            raise UsageError(f"{path}: the command already reads or writes this file. Choose another name.")
+        taken.add(path.resolve())
+
+
+def suggest(*arguments: object) -> None:
+    """Name the next command, quoted so that it can be pasted into a shell."""
+    log.info("Next: eventcap %s", shlex.join(map(str, arguments)))

@@ -1,0 +1,88 @@
+"""The cache's derived `concepts` stream, and the detector stored beside it."""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+
+from eventcap.concepts.detection import Concepts, default_stream, mean_average_precision, train_concepts
+from eventcap.concepts.mining import DEFAULT_COUNT, mine_concepts
+from eventcap.core.cache import CONCEPTS, FeatureCache, Recipe
+from eventcap.core.errors import EventcapError
+from eventcap.core.files import write_bytes
+from eventcap.core.progress import progress
+from eventcap.dataset.corpus import annotated_videos, input_streams
+from eventcap.dataset.coverage import Coverage
+from eventcap.hardware import choose_device
+from eventcap.model.layers import ConceptDetector
+
+DETECTOR_FILE = "detector.safetensors"
+
+
+@dataclass(frozen=True)
+class ConceptReport:
+    words: tuple[str, ...]
+    mean_ap: float | None
+    train: Coverage
+    val: Coverage | None
+
+
+def build_concepts(
+    annotations: Path,
+    cache: FeatureCache,
+    *,
+    val: Path | None = None,
+    stream: str | None = None,
+    count: int = DEFAULT_COUNT,
+    tagger: str = "lexicon",
+    device: str = "auto",
+    skip_missing: bool = False,
+) -> ConceptReport:
+    """Mine the concepts, train their detector, and replace the cache's `concepts` stream."""
+    stream = default_stream(input_streams(cache, [stream] if stream else []))
+    train = annotated_videos(annotations, cache, [stream], skip_missing=skip_missing)
+    held_out = annotated_videos(val, cache, [stream], skip_missing=skip_missing) if val else None
+    words = mine_concepts((event.sentence for cached in train.videos for event in cached.video.events), count, tagger)
+    concepts = train_concepts(cache, train.videos, stream, words, choose_device(device))
+    _replace_stream(cache, concepts)
+    mean_ap = mean_average_precision(concepts, cache, held_out.videos) if held_out else None
+    return ConceptReport(concepts.words, mean_ap, train, held_out)
+
+
+def stored_concepts(cache: FeatureCache) -> Concepts | None:
+    path = cache.stream_directory(CONCEPTS) / DETECTOR_FILE
+    if not path.exists():
+        return None
+    try:
+        with safe_open(path, "pt") as file:
+            facts, weights = json.loads(file.metadata()["concepts"]), {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise EventcapError(f"{path}: damaged ({error}). Run build-concepts again.") from error
+    detector = ConceptDetector(len(weights["standardiser.mean"]), len(facts["words"]))
+    detector.load_state_dict(weights)
+    return Concepts(tuple(facts["words"]), facts["stream"], facts["trained_on"], detector.eval())
+
+
+def _replace_stream(cache: FeatureCache, concepts: Concepts) -> None:
+    """Write the new stream aside and swap it in, so that old and new probabilities never mix."""
+    facts = {"words": concepts.words, "stream": concepts.stream, "trained_on": concepts.trained_on}
+    recipe = Recipe("concepts", cache.recipe(concepts.stream).fps, len(concepts.words), facts)
+    videos = cache.videos(concepts.stream)
+    with (
+        tempfile.TemporaryDirectory(prefix=".concepts-", dir=cache.directory) as folder,
+        progress("Detecting concepts", len(videos)) as advance,
+    ):
+        aside = FeatureCache(folder)
+        for video in videos:
+            features, source = cache.read(concepts.stream, video), cache.entry(concepts.stream, video).source
+            values = concepts.probabilities(features.values)
+            aside.write(CONCEPTS, video, values, duration=features.duration, source=source, recipe=recipe)
+            advance(1)
+        weights = safetensors.torch.save(concepts.detector.state_dict(), {"concepts": json.dumps(facts)})
+        write_bytes(aside.stream_directory(CONCEPTS) / DETECTOR_FILE, weights)
+        if (target := cache.stream_directory(CONCEPTS)).exists():
+            target.rename(aside.directory / "replaced")
+        aside.stream_directory(CONCEPTS).rename(target)

@@ -1,0 +1,100 @@
+"""Choosing a video's sentences together, from each event's few likeliest.
+
+A step is easier to name beside the other steps. The training videos whose words are closest show which steps belong
+with these and when they come, and the corpus shows how seldom a step is done twice. Sentences are compared by their
+words, so none has to recur exactly, and both effects are as strong as the training videos bear out.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from eventcap.dataset.vocabulary import Vocabulary
+from eventcap.model.captioner import Hypothesis
+from eventcap.runs.record import Script
+
+NEIGHBOURS, NEIGHBOUR_SHARPNESS = 8, 10
+LIKENESS_POWER = 3  # cosine cubed: sharing one word counts for little
+TIMING_WIDTH, TIMING_FLOOR = 0.2, 0.1  # in fractions of a video
+RARE = 0.005  # a likeness too small to be evidence
+ROUNDS = 12
+STEPS_SAMPLED, VIDEOS_SAMPLED = 2000, 100
+
+
+class StepContext:
+    def __init__(self, scripts: Sequence[Script], vocabulary: Vocabulary) -> None:
+        self._vocabulary_size = len(vocabulary)
+        self._video = np.repeat(np.arange(len(scripts)), [len(script) for script in scripts])
+        self._centres = np.array([centre for script in scripts for centre, _ in script])
+        counts = self._count([vocabulary.encode(sentence) for script in scripts for _, sentence in script])
+        self._rarity = np.log((1 + counts.shape[0]) / (0.5 + (counts > 0).sum(0)))
+        self._steps = _unit_rows(counts * self._rarity)
+        self._any_steps = self._steps[:: 1 + len(self._video) // STEPS_SAMPLED]
+        membership = sparse.csr_array((np.ones(len(self._video)), (self._video, np.arange(len(self._video)))))
+        self._topics = _unit_rows(membership @ self._steps)
+        self.belonging_weight, self.repeat_cost = self._measure_corpus()
+
+    def choose(
+        self, centres: np.ndarray, confidence: np.ndarray, options: Sequence[Sequence[Hypothesis]]
+    ) -> list[Hypothesis]:
+        """One of each event's options. `centres` are fractions of the video."""
+        if not options:
+            return []
+        sizes = [len(each) for each in options]
+        owner, bounds = np.repeat(np.arange(len(options)), sizes), np.cumsum(sizes)[:-1]
+        flat = [hypothesis for each in options for hypothesis in each]
+        sentences = _unit_rows(self._count([hypothesis.words for hypothesis in flat]) * self._rarity)
+        logits = np.array([hypothesis.log_probability for hypothesis in flat])
+
+        def beliefs(logits: np.ndarray) -> np.ndarray:
+            return np.concatenate([softmax(part) for part in np.split(logits, bounds)])
+
+        steps, weights = self._neighbouring_steps((beliefs(logits) * confidence[owner]) @ sentences)
+        timing = np.exp(-0.5 * ((centres[owner, None] - self._centres[steps]) / TIMING_WIDTH) ** 2) + TIMING_FLOOR
+        here = np.average(_likeness(sentences, self._steps[steps]), axis=1, weights=timing * weights)
+        anywhere = _likeness(sentences, self._any_steps).mean(1)
+        logits += self.belonging_weight * np.log((here + RARE) / (anywhere + RARE))
+
+        # Each event backs away from what the others probably say, by halves so that two rivals settle.
+        rivalry = self.repeat_cost * _likeness(sentences, sentences) * (owner[:, None] != owner)
+        belief = beliefs(logits)
+        for _ in range(ROUNDS):
+            belief = (belief + beliefs(logits - rivalry @ belief)) / 2
+        return [each[part.argmax()] for each, part in zip(options, np.split(belief, bounds), strict=True)]
+
+    def _neighbouring_steps(self, words: np.ndarray, apart_from: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The steps of the training videos closest to these words, and a weight for each."""
+        closeness = self._topics @ words / (np.linalg.norm(words) + 1e-12)
+        nearest = [video for video in np.argsort(-closeness, kind="stable") if video != apart_from][:NEIGHBOURS]
+        steps = np.flatnonzero(np.isin(self._video, nearest))
+        return steps, np.exp(NEIGHBOUR_SHARPNESS * closeness[self._video[steps]])
+
+    def _measure_corpus(self) -> tuple[float, float]:
+        """The log-odds of finding a step in its video's neighbours: over anywhere, and over again in its own video."""
+        videos, likenesses = self._topics.shape[0], []
+        for video in range(0, videos, 1 + videos // VIDEOS_SAMPLED):
+            own = self._steps[np.flatnonzero(self._video == video)]
+            if own.shape[0] > 1 and videos > 1:
+                steps, weights = self._neighbouring_steps(own.sum(0), apart_from=video)
+                nearby = np.average(_likeness(own, self._steps[steps]).mean(0), weights=weights)
+                again = _likeness(own, own)[~np.eye(own.shape[0], dtype=bool)].mean()
+                likenesses.append((nearby, _likeness(own, self._any_steps).mean(), again))
+        if not likenesses:
+            return 0.0, 0.0
+        nearby, anywhere, again = np.mean(likenesses, axis=0) + RARE / 10
+        return max(0.0, float(np.log(nearby / anywhere))), max(0.0, float(np.log(nearby / again)))
+
+    def _count(self, sentences: Sequence[Sequence[int]]) -> sparse.csr_array:
+        rows = np.repeat(np.arange(len(sentences)), [len(words) for words in sentences])
+        words = np.array([word for words in sentences for word in words], int)
+        return sparse.csr_array((np.ones(len(words)), (rows, words)), shape=(len(sentences), self._vocabulary_size))
+
+
+def _unit_rows(matrix: sparse.sparray) -> sparse.csr_array:
+    return sparse.csr_array(matrix * (1 / np.sqrt((matrix * matrix).sum(1) + 1e-12))[:, None])
+
+
+def _likeness(first: sparse.csr_array, second: sparse.csr_array) -> np.ndarray:
+    return (first @ second.T).toarray() ** LIKENESS_POWER

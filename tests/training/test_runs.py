@@ -1,0 +1,177 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toy_corpus import DIM, PRODUCTS, SMALL, as_options, make_toy, small
+
+import eventcap
+from eventcap.core.cache import Recipe
+from eventcap.core.errors import EventcapError
+from eventcap.dataset.annotations import read_annotations
+from eventcap.inference.cached import predict_cached
+from eventcap.runs.record import load_run
+from eventcap.training.beginning import new_run
+from eventcap.training.history import History
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def trained(toy, fit, tmp_path_factory):
+    fit(toy.corpus(), run := tmp_path_factory.mktemp("run"), small("paper", epochs=2, batch_size=4, validations=2))
+    return run
+
+
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
+def test_a_run_killed_three_times_ends_with_the_same_weights(toy, cli, tmp_path, preset):
+    changes = SMALL | {"epochs": 16, "batch_size": 2, "validations": 5}  # so checkpoints fall within epochs
+    command = ["train", *toy.options, "--preset", preset, *as_options(changes), "--run"]
+    cli(*command, tmp_path / "whole")
+
+    for delay in (0.0, 0.03, 0.1):
+        arguments = [sys.executable, "-m", "eventcap", *command, tmp_path / "killed"]
+        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+            assert any(line.startswith("Validated") for line in process.stderr)
+            time.sleep(delay)
+            process.kill()
+        assert not History.load(tmp_path / "killed").finished
+    assert "Resuming" in cli(*command, tmp_path / "killed").stderr
+
+    assert contents(tmp_path / "killed") == contents(tmp_path / "whole")
+
+
+def test_another_seed_gives_another_run(toy, fit, trained, tmp_path):
+    fit(toy.corpus(), tmp_path, small("paper", epochs=2, batch_size=4, validations=2, seed=1))
+    assert contents(tmp_path)["last.safetensors"] != contents(trained)["last.safetensors"]
+
+
+def test_another_run_is_refused_with_what_changed(toy, fit, trained, tmp_path):
+    before, settings = contents(trained), small("paper", epochs=2, batch_size=4, validations=2)
+    (edited := tmp_path / "edited.json").write_text(toy.train.read_text().replace("powder", "gloss", 1))
+    for corpus, changes, message in [
+        (toy.corpus(), {"epochs": 3}, "epochs was 2 and is now 3"),
+        (toy.corpus(["motion"]), {}, "streams was"),
+        (replace(toy, train=edited).corpus(), {}, ": the training annotations changed. "),
+        (replace(toy, val=toy.train).corpus(), {}, "the set of validation videos changed"),
+    ]:
+        with pytest.raises(EventcapError, match=message):
+            fit(corpus, trained, settings.changed(changes))
+
+    (reordered := tmp_path / "same.json").write_text(json.dumps(json.loads(toy.train.read_text())[::-1], indent=3))
+    assert fit(replace(toy, train=reordered).corpus(), trained, settings).finished
+    assert contents(trained) == before
+
+
+def test_two_commands_cannot_train_one_run(toy, fit, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(EventcapError, match="another process"):
+        fit(toy.corpus(), tmp_path, small("tuned"))
+
+
+def test_a_non_finite_loss_names_the_videos_and_keeps_the_checkpoint(tmp_path, fit):
+    toy = make_toy(tmp_path)
+    held = toy.cache.read("motion", "train5")
+    huge = np.full_like(held.values, 3e38)
+    toy.cache.write("motion", "train5", huge, duration=held.duration, source="", recipe=toy.cache.recipe("motion"))
+    with pytest.raises(EventcapError, match=r"finite on the videos train5\."):
+        fit(toy.corpus(), tmp_path / "run", small("baseline", batch_size=1))
+    kept = torch.load(tmp_path / "run/checkpoint.pt", weights_only=True)["network"]
+    assert all(weight.isfinite().all() for weight in kept.values())
+
+
+def test_a_deadline_ends_a_long_schedule_with_a_usable_run(toy, fit, tmp_path):
+    history = fit(toy.corpus(), tmp_path, small("tuned", epochs=1_000_000), deadline=time.monotonic() + 4)
+    assert history.validations[-1]["epoch"] == 1_000_000 > history.validations[-1]["step"]
+    assert all(predict_cached(tmp_path, toy.cache, [read_annotations(toy.val)]).values())
+
+
+def test_tensorboard_shows_losses_scores_and_settings(trained):
+    board = EventAccumulator(str(trained / "tensorboard")).Reload()
+    assert [point.step for point in board.Scalars("train/caption")] == [2, 4]
+    recorded = [scores["f1"] for scores in History.load(trained).validations]
+    assert [point.value for point in board.Scalars("validation/f1")] == pytest.approx(recorded)
+    assert b'"learning_rate"' in board.Tensors("run/text_summary")[0].tensor_proto.string_val[0]
+
+
+@pytest.mark.parametrize(("keep", "best"), [("best", 1), ("last", 2)])
+def test_the_best_has_the_highest_meteor_plus_soda(keep, best):
+    history = History()
+    for meteor, soda in [(9, 1), (6, 6), (1, 9)]:
+        history.add({"meteor": meteor, "soda_c": soda}, keep=keep)
+    assert history.best == best
+
+
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
+def test_fine_tuning_follows_words_into_a_new_vocabulary(toy, fit, tmp_path, preset):
+    fit(toy.corpus(), old_run := tmp_path / "old", small(preset, epochs=1))
+    other = make_toy(tmp_path, products=("bronzer", "glitter", "toner", *PRODUCTS[:2]))
+    old, new = load_run(old_run), new_run(other.corpus(), small(preset, seed=5), old_run, torch.device("cpu"))
+
+    assert "glitter" in set(new.record.words) - set(old.record.words)
+    words = "apply blush on the cheek nose forehead"
+    assert old.record.vocabulary.encode(words) != new.record.vocabulary.encode(words)
+    for layer in ("embedding", "output"):
+        rows = (getattr(run.network.captioner, layer).weight[run.record.vocabulary.encode(words)] for run in (old, new))
+        assert torch.equal(*rows)
+    assert torch.equal(old.network.captioner.state_gates.weight, new.network.captioner.state_gates.weight)
+    assert fit(other.corpus(), tmp_path / "new", small(preset, epochs=1), init=old_run).finished
+    with pytest.raises(EventcapError, match="another shape"):
+        fit(other.corpus(), tmp_path / "wider", small(preset, width=128), init=old_run)
+
+
+def test_missing_videos_stop_training_before_it_starts(tmp_path, cli):
+    toy = make_toy(tmp_path)
+    toy.cache.path("motion", "train3").unlink()
+    command = ["train", *toy.options, "--run", tmp_path / "run", *as_options(SMALL | {"epochs": 1})]
+    assert "train3" in cli(*command, expect=1).stderr
+    assert not (tmp_path / "run").exists()
+    assert "6 of 7 videos" in cli(*command, "--skip-missing").stdout
+
+
+def test_features_made_another_way_are_refused(toy, trained, tmp_path):
+    other = make_toy(tmp_path).cache
+    shutil.rmtree(other.stream_directory("motion"))
+    other.write("motion", "val0", np.ones((4, DIM)), duration=2, source="", recipe=Recipe("imported", 2, DIM))
+    with pytest.raises(EventcapError, match=r"fps is 2\.0, not 1\.0"):
+        predict_cached(trained, other, [read_annotations(toy.val)])
+
+
+@pytest.mark.parametrize("name", ["run.json", "best.safetensors"])
+def test_a_damaged_run_names_the_file(trained, tmp_path, name):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).write_bytes((trained / name).read_bytes()[:300])
+    with pytest.raises(EventcapError, match=f"{name}: damaged"):
+        load_run(tmp_path)
+
+
+def test_predict_writes_a_submission_for_videos_with_no_events(toy, cli, trained, tmp_path):
+    listed = [
+        {"video_id": video["video_id"], "video_duration": video["duration"]}
+        for video in json.loads(toy.val.read_text())
+    ]
+    (test := tmp_path / "test.json").write_text(json.dumps(listed))
+    source = ["--run", trained, "--cache", toy.cache.directory]
+    cli("predict", *source, "--annotations", test, "--out", out := tmp_path / "results.json")
+
+    assert json.loads(out.read_text()).keys() == {"results", "version", "external_data"}
+    scores = [
+        json.loads(cli("evaluate", "--annotations", toy.val, *way, "--json").stdout)
+        for way in (source, ["--predictions", out])
+    ]
+    assert scores[0] == scores[1]
+    history = History.load(trained)
+    assert scores[0]["f1"] == pytest.approx(history.validations[history.best]["f1"], abs=0.01)
+
+
+def test_a_run_on_imported_features_points_to_predict(trained):
+    with pytest.raises(EventcapError, match=r"cannot read raw video.*eventcap predict"):
+        eventcap.load(trained)
