@@ -1,4 +1,7 @@
-"""Choosing the device and the arithmetic that a network runs with."""
+"""The device, the arithmetic and the memory that a network runs with."""
+
+import ctypes
+import platform
 
 import torch
 
@@ -30,3 +33,11 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(precision, device))
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large activation back to the kernel, and page-faults it in again a layer later."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)

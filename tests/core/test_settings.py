@@ -39,4 +39,4 @@ def test_a_bad_config_file_is_named(tmp_path, text):
 
 def test_the_default_schedule_follows_the_amount_of_data():
     tuned = preset("tuned")
-    assert [(tuned.epochs_for(n), tuned.batch_size_for(n)) for n in (20, 1680, 20_000)] == [(74, 2), (12, 4), (12, 14)]
+    assert [(tuned.epochs_for(n), tuned.batch_size_for(n)) for n in (20, 1680, 20_000)] == [(54, 2), (18, 4), (10, 14)]

@@ -12,7 +12,7 @@ from eventcap.training.processes import Processes
 
 @pytest.mark.parametrize("preset", ["paper", "tuned"])
 def test_two_processes_take_the_same_steps_as_one(toy, fit, tmp_path, preset):
-    """Seven videos in threes: each step splits unevenly, and one leaves a process with nothing. So do three to validate."""
+    """Seven videos in threes split unevenly, and the last leaves a process with nothing."""
     changes = STEADY | {"epochs": 1, "batch_size": 3}
     settings = small(preset, **changes)
     alone = fit(toy.corpus(), tmp_path / "one", settings)

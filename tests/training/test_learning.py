@@ -21,7 +21,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 def test_the_papers_model_memorises_four_videos(tmp_path, fit):
     toy = make_toy(tmp_path, train=4, val=1)
-    changes = {"epochs": 500, "batch_size": 4, "learning_rate": 2e-3, "schedule": "cosine", "queries": 8}
+    changes = {"epochs": 300, "batch_size": 4, "learning_rate": 2e-3, "schedule": "cosine", "queries": 8}
     fit(toy.corpus(), tmp_path / "run", small("paper", **STEADY, **changes))
 
     truth = read_annotations(toy.train)

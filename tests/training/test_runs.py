@@ -38,7 +38,7 @@ def test_a_run_killed_three_times_ends_with_the_same_weights(toy, cli, tmp_path,
     command = ["train", *toy.options, "--preset", preset, *as_options(changes), "--run"]
     cli(*command, tmp_path / "whole")
 
-    for delay in (0.0, 0.03, 0.1):
+    for delay in (0.0, 0.02, 0.05):
         arguments = [sys.executable, "-m", "eventcap", *command, tmp_path / "killed"]
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
             assert any(line.startswith("Validated") for line in process.stderr)

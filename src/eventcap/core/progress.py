@@ -1,9 +1,15 @@
 """Messages and progress, all on stderr."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 log = logging.getLogger("eventcap")
 
@@ -16,14 +22,14 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
 
     Both follow the logger, so Python callers see nothing unless they enable INFO.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    if console.is_terminal and log.isEnabledFor(logging.INFO):
-        with Progress(console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(description, total=total)
-            yield lambda amount: bar.advance(task, amount)
+    if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+        bars = _bars()
+        with nullcontext() if bars.tasks else bars:
+            task = bars.add_task(description, total=total)
+            try:
+                yield lambda amount: bars.advance(task, amount)
+            finally:
+                bars.remove_task(task)
         return
 
     done, last_line = 0.0, time.monotonic()
@@ -36,3 +42,12 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
             log.info("%s: %.0f%%", description, 100 * done / max(total, done, 1e-9))
 
     yield advance
+
+
+@cache
+def _bars() -> "Progress":
+    """One display for all bars, so that a bar within another stacks below it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4)

@@ -115,7 +115,7 @@ class Settings(BaseModel):
 
     def epochs_for(self, videos: int) -> int:
         """Unless set: many passes over a small corpus, few over a large one."""
-        return self.epochs or min(100, max(12, round(330 / math.sqrt(videos))))
+        return self.epochs or round(115 / videos**0.25)
 
     def batch_size_for(self, videos: int) -> int:
         return self.batch_size or min(16, max(2, round(math.sqrt(videos) / 10)))

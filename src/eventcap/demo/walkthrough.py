@@ -23,7 +23,7 @@ from eventcap.training.loop import train
 from eventcap.training.processes import Processes
 
 BACKBONE = "swin-tiny"
-SETTINGS = preset("tuned").changed({"epochs": 60, "levels": 4, "caption_width": 128})
+SETTINGS = preset("tuned").changed({"concepts": True, "epochs": 40, "levels": 4, "caption_width": 128})
 MARKER = ".eventcap-demo"
 
 

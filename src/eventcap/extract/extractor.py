@@ -1,7 +1,5 @@
 """Videos in, features out: decoders feed batches, which span videos, to one inference thread a core."""
 
-import ctypes
-import platform
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -23,7 +21,7 @@ from eventcap.extract.runner import Runner
 from eventcap.extract.sampling import Opened, Sampling
 from eventcap.extract.sources import Source, VideoError
 from eventcap.extract.weights import find_weights, sha256, weights_by_stream
-from eventcap.hardware import choose_device
+from eventcap.hardware import choose_device, keep_freed_memory
 
 COMPILE_AFTER_SECONDS = 600.0
 """Compiling takes a minute or two and saves up to a third. A job that has run this long is likely to repay it."""
@@ -71,7 +69,7 @@ class Extractor:
     ) -> "Extractor":
         """Load each stream's backbone, and refuse weights other than those that its recipe names."""
         chosen, given, runners = choose_device(device), weights_by_stream(weights, recipes), {}
-        _keep_freed_memory()
+        keep_freed_memory()
         for name, recipe in recipes.items():
             backbone = Backbone.from_recipe(name, recipe)
             file = find_weights(name, backbone, given.get(name))
@@ -178,11 +176,3 @@ def _inference_threads(count: int) -> Iterator[ThreadPoolExecutor]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads_before)
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc hands each large activation back to the kernel, and page-faults it in again a layer later."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for setting, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(setting, megabytes << 20)

@@ -49,6 +49,8 @@ def _row_names(run: Run) -> dict[str, Sequence[str]]:
     network, record = run.network, run.record
     words = ("", *record.words)
     named: dict[torch.nn.Module, Sequence[str]] = {network.captioner.embedding: words, network.captioner.output: words}
+    if network.captioner.shortcut is not None:
+        named[network.captioner.shortcut] = words
     named |= dict.fromkeys(network.detector.label_layers(), record.labels)
     if isinstance(network.detector, DenseDetector):
         named[network.detector.concept_head] = record.concepts

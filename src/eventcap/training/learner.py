@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from eventcap.dataset.samples import Sample
-from eventcap.hardware import autocast
+from eventcap.hardware import autocast, keep_freed_memory
 from eventcap.inference.prediction import to_inputs
 from eventcap.model.dense_criterion import DenseCriterion
 from eventcap.model.query_criterion import QueryCriterion
@@ -23,6 +23,7 @@ class Learner:
     """Owns the optimiser. `result` is the network to validate and keep: the averaged one, if there is one."""
 
     def __init__(self, run: Run, processes: Processes, precision: str) -> None:
+        keep_freed_memory()
         self.record, self.network = run.record, run.network.to(processes.device)
         self.processes, self.precision = processes, precision
         settings = self.settings = run.record.settings
