@@ -30,7 +30,7 @@ def test_both_taggers_mostly_agree_on_youmakeup(shared, monkeypatch):
 
 def test_frames_take_their_events_words_and_the_rest_are_left_out():
     features = Features(np.arange(10.0)[:, None], fps=1, duration=10)
-    events = [Event(1, 3, "Use powder"), Event(2, 4, "Use a brush"), Event(8, 8, "Smile")]
+    events = [Event(1, 3, "Use powder"), Event(2, 4, "Use a brush"), Event(8, 8, "Smile"), Event(50, 60, "Brush")]
     rows, targets = event_frames(features, events, ["powder", "brush"])
     assert rows[:, 0].tolist() == [1, 2, 3, 8]
     assert targets.tolist() == [[1, 0], [1, 1], [0, 1], [0, 0]]
@@ -60,6 +60,7 @@ def test_the_command_learns_the_concepts_and_writes_them_for_every_video(tmp_pat
 
 def test_training_reuses_only_concepts_from_its_own_videos_and_captions(tmp_path):
     toy = make_toy(tmp_path)
+    toy.cache.path("appearance", "unrelated").write_bytes(b"damaged")
     build_concepts(toy.train, toy.cache, count=3)
     reused = new_run(toy.corpus(), small("paper"), None, device("cpu"))
     stored = stored_concepts(toy.cache).detector.perceptron.output.weight

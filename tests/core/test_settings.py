@@ -5,7 +5,7 @@ from eventcap.core.settings import preset
 
 
 def test_typed_text_becomes_values():
-    typed = {"epochs": "auto", "learning_rate": "1e-4", "concepts": "False", "streams": "swin, i3d"}
+    typed = {"epochs": "auto", "learning_rate": "1e-4", "concepts": "False", "streams": "swin, i3d,swin"}
     settings = preset("Paper").changed(typed)
     assert [getattr(settings, key) for key in typed] == [None, 1e-4, False, ("swin", "i3d")]
 
@@ -26,7 +26,7 @@ def test_a_bad_setting_is_named(changes, message):
 
 
 def test_a_config_file_as_windows_saves_it(tmp_path):
-    (path := tmp_path / "my.toml").write_bytes(b"\xef\xbb\xbfepochs = 3\r\nstreams = ['swin']\r\n")
+    (path := tmp_path / "my.toml").write_bytes(b"\xef\xbb\xbfepochs = 3\r\nstreams = ['swin', 'swin']\r\n")
     assert preset("paper").changed_by_file(path) == preset("paper").changed({"epochs": 3, "streams": "swin"})
 
 
@@ -35,6 +35,14 @@ def test_a_bad_config_file_is_named(tmp_path, text):
     (path := tmp_path / "my.toml").write_text(text)
     with pytest.raises(EventcapError, match=r"my\.toml: "):
         preset("paper").changed_by_file(path)
+
+
+def test_settings_that_the_detector_does_not_read_are_found():
+    changes = {"queries": 5, "threshold": 0.1, "epochs": 2}
+    assert [preset(name).changed(changes).ignored_since(preset(name)) for name in ("tuned", "paper")] == [
+        ["queries"],
+        ["threshold"],
+    ]
 
 
 def test_the_default_schedule_follows_the_amount_of_data():

@@ -67,6 +67,7 @@ def test_batches_hold_videos_of_similar_length():
     [
         ("  Apply it on the Under-eye area,and (nose).", "apply it on the under-eye area and nose"),
         ("Add 1/2 cup, 1,000 ml of 2% milk", "add 1/2 cup 1,000 ml of 2% milk"),
+        ("Chill .5 cup to -18.", "chill .5 cup to -18"),
         ("brush，sponge; don’t…", "brush sponge don't"),
         ("«Нанесите крем» — चेहरे पर।", "нанесите крем चेहरे पर"),
     ],

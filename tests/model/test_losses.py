@@ -70,7 +70,7 @@ def test_the_four_losses_on_a_worked_example():
 
     losses = criterion(SimpleNamespace(captioner=captioner), outputs, targets([1, 0], [[0.0, 0.4]], [[1, 0]]))
 
-    a_layer = {name: loss.total.item() / loss.count / 2 for name, loss in losses.items()}
+    a_layer = {name: loss.total.item() / loss.divisor / 2 for name, loss in losses.items()}
     assert a_layer == pytest.approx(
         {
             "caption": log(5),

@@ -111,3 +111,14 @@ def test_chapters_that_youtube_would_not_take_are_warned_about(tmp_path, caplog,
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
     with pytest.raises(UsageError, match="json, srt, vtt, chapters, html"):
         write_output(CaptionedVideo(tmp_path, 1, []), "pdf", tmp_path / "out.pdf")
+
+
+def test_a_different_file_of_the_same_name_is_kept(tmp_path):
+    video, target = CaptionedVideo(tmp_path / "lesson.mp4", 9.0, [Event(1, 2, "Stir")]), tmp_path / "lesson.srt"
+    for own in ("first draft", "second draft"):
+        target.write_text(own)
+        write_output(video, "srt", target)
+    write_output(video, "srt", target)
+    kept = {path.name: path.read_text() for path in tmp_path.glob("*~")}
+    assert kept == {"lesson.srt.~1~": "first draft", "lesson.srt.~2~": "second draft"}
+    assert "Stir" in target.read_text()

@@ -1,11 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from toy_corpus import STEADY, make_toy, small
 
+from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.dataset.annotations import read_annotations
 from eventcap.dataset.corpus import load_corpus
 from eventcap.inference.cached import predict_cached
@@ -41,6 +43,19 @@ def test_tuned_finds_and_names_the_steps_of_unseen_videos(tmp_path, fit):
     predictions = predict_cached(tmp_path / "run", toy.cache, [truth])
     assert localisation_scores(predictions, [truth.videos])["f1"] > 85
     assert all([e.sentence for e in predictions[v.id]] == [e.sentence for e in v.events] for v in truth.videos.values())
+
+
+def test_tuned_names_clips_that_show_one_step_from_start_to_end(tmp_path, fit):
+    cache, random, clips = FeatureCache(tmp_path / "cache"), np.random.default_rng(0), {}
+    for number, word in enumerate(["chop", "stir", "pour"] * 4):
+        rows = 1 + number
+        values = np.eye(8)[number % 3] + 0.1 * random.normal(size=(rows, 8))
+        cache.write("clips", f"c{number}", values, duration=rows, source="", recipe=Recipe("imported", 1, 8))
+        clips[f"c{number}"] = {"duration": rows, "timestamps": [[0, rows]], "sentences": [word.title()]}
+    (path := tmp_path / "clips.json").write_text(json.dumps(clips))
+    fit(load_corpus(path, None, cache), tmp_path / "run", small("tuned", epochs=25, learning_rate=4e-3))
+    predictions = predict_cached(tmp_path / "run", cache, [read_annotations(path)])
+    assert all([event.sentence for event in predictions[name]] == clip["sentences"] for name, clip in clips.items())
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -72,6 +73,38 @@ def test_another_run_is_refused_with_what_changed(toy, fit, trained, tmp_path):
     assert contents(trained) == before
 
 
+def test_what_is_left_of_another_run_is_neither_used_nor_overwritten(toy, fit, trained, tmp_path):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "run.json").unlink()
+    with pytest.raises(EventcapError, match=r"but no run\.json"):
+        fit(toy.corpus(), tmp_path, small("tuned"))
+    assert contents(tmp_path).items() < contents(trained).items()
+
+
+def test_using_an_unfinished_run_or_its_training_videos_is_pointed_out(toy, trained, tmp_path, caplog):
+    predict_cached(trained, toy.cache, [read_annotations(toy.val)])
+    assert not caplog.text
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "checkpoint.pt").touch()
+    predict_cached(tmp_path, toy.cache, [read_annotations(toy.train)])
+    assert "has not finished training" in caplog.text
+    assert "trained on 7 of these 7 videos" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "message"),
+    [
+        (r'time": "00:', 'time": "05:', "start after their video ends.*in seconds"),
+        (r"Apply[a-z ]+", "...", "no words"),
+        (r"Apply", r"\\ud83d", "half a character"),
+    ],
+)
+def test_annotations_that_cannot_be_learnt_from_are_refused(toy, fit, tmp_path, pattern, replacement, message):
+    (edited := tmp_path / "edited.json").write_text(re.sub(pattern, replacement, toy.train.read_text()))
+    with pytest.raises(EventcapError, match=message):
+        fit(replace(toy, train=edited).corpus(), tmp_path / "run", small("baseline"))
+
+
 def test_two_commands_cannot_train_one_run(toy, fit, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(EventcapError, match="another process"):
         fit(toy.corpus(), tmp_path, small("tuned"))
@@ -88,9 +121,10 @@ def test_a_non_finite_loss_names_the_videos_and_keeps_the_checkpoint(tmp_path, f
     assert all(weight.isfinite().all() for weight in kept.values())
 
 
-def test_a_deadline_ends_a_long_schedule_with_a_usable_run(toy, fit, tmp_path):
+def test_a_deadline_ends_a_long_schedule_with_a_usable_run(toy, fit, tmp_path, caplog):
     history = fit(toy.corpus(), tmp_path, small("tuned", epochs=1_000_000), deadline=time.monotonic() + 4)
-    assert history.validations[-1]["epoch"] == 1_000_000 > history.validations[-1]["step"]
+    assert history.validations[-1]["epoch"] == history.validations[-1]["step"] / 4 < 1_000_000
+    assert "The time limit allowed" in caplog.text
     assert all(predict_cached(tmp_path, toy.cache, [read_annotations(toy.val)]).values())
 
 

@@ -1,6 +1,7 @@
 """The command line. It parses, calls and prints; heavy imports stay inside the commands."""
 
 import logging
+import re
 import sys
 
 import typer
@@ -39,4 +40,10 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         log.error("Error: %s", f"{error.filename}: {error.strerror}." if error.filename else error)
+        sys.exit(1)
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a lack of memory as a RuntimeError, in words that depend on the device.
+        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        log.error("Error: out of memory. Use fewer --jobs, or train with a lower batch_size or max_rows.")
         sys.exit(1)

@@ -111,8 +111,10 @@ def train(
     deadline = None if max_minutes is None else time.monotonic() + 60 * max_minutes
     chosen = {"streams": stream, "seed": seed}
     overrides = parse_pairs(changes, "--set") | {key: value for key, value in chosen.items() if value is not None}
-    settings = _starting_settings(preset, init)
-    settings = (settings.changed_by_file(config) if config else settings).changed(overrides)
+    start = _starting_settings(preset, init)
+    settings = (start.changed_by_file(config) if config else start).changed(overrides)
+    if ignored := settings.ignored_since(start):
+        log.warning("With detector=%s, these have no effect: %s. See --preset.", settings.detector, ", ".join(ignored))
 
     from eventcap.core.cache import FeatureCache
     from eventcap.dataset.corpus import load_corpus
@@ -135,8 +137,10 @@ def train(
     print(f"{run}: trained on {corpus.train.describe()}. Kept {kept} on {corpus.val.describe()}.")
     if all(corpus.cache.recipe(name).kind == "backbone" for name in corpus.streams):
         suggest("caption", "VIDEO", "--run", run, "--format", "html")
+    elif val:
+        suggest("evaluate", "--annotations", val, "--run", run, "--cache", cache)
     else:
-        suggest("evaluate", "--annotations", val or "FILE", "--run", run, "--cache", cache)
+        suggest("predict", "--annotations", "NEW_VIDEOS", "--run", run, "--cache", cache, "--out", "results.json")
 
 
 def _starting_settings(name: str | None, init: Path | None) -> "Settings":

@@ -53,6 +53,8 @@ def event_frames(features: Features, events: Sequence[Event], words: Sequence[st
     rows = len(features.values)
     inside, targets = np.zeros(rows, bool), np.zeros((rows, len(words)), np.float32)
     for event, marks in zip(events, concept_targets((event.sentence for event in events), words), strict=True):
+        if event.start > features.duration:
+            continue
         first = min(max(0, round(event.start * features.fps)), rows - 1)
         span = slice(first, max(first + 1, round(event.end * features.fps)))
         inside[span], targets[span] = True, np.maximum(targets[span], marks)

@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 
 from eventcap.concepts.detection import Concepts, default_stream, mean_average_precision, train_concepts
 from eventcap.concepts.mining import DEFAULT_COUNT, mine_concepts
-from eventcap.core.cache import CONCEPTS, FeatureCache, Recipe
+from eventcap.core.cache import CONCEPTS, DamagedEntryError, FeatureCache, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_bytes
-from eventcap.core.progress import progress
+from eventcap.core.progress import log, progress
 from eventcap.dataset.corpus import annotated_videos, input_streams
 from eventcap.dataset.coverage import Coverage
 from eventcap.hardware import choose_device
@@ -77,7 +77,11 @@ def _replace_stream(cache: FeatureCache, concepts: Concepts) -> None:
     ):
         aside = FeatureCache(folder)
         for video in videos:
-            features, source = cache.read(concepts.stream, video), cache.entry(concepts.stream, video).source
+            try:
+                features, source = cache.read(concepts.stream, video), cache.entry(concepts.stream, video).source
+            except DamagedEntryError as error:  # not an annotated video, or it would have counted as missing
+                log.warning("Left out of the concepts stream: %s", error)
+                continue
             values = concepts.probabilities(features.values)
             aside.write(CONCEPTS, video, values, duration=features.duration, source=source, recipe=recipe)
             advance(1)

@@ -16,6 +16,12 @@ Width = Annotated[int, Field(gt=0, le=8192, multiple_of=32)]  # GroupNorm has 32
 Share = Annotated[float, Field(ge=0, lt=1)]
 Amount = Annotated[float, Field(ge=0)]
 
+DETECTOR_KEYS = {
+    "queries": "fusion stream_width feedforward_width points encoder_layers decoder_layers queries max_events "
+    "counter_loss",
+    "dense": "feature_dropout jitter threshold",
+}
+
 
 class Settings(BaseModel):
     """All that decides what a run learns. The defaults are the paper's; docs/training.md explains each."""
@@ -26,7 +32,7 @@ class Settings(BaseModel):
     streams: tuple[str, ...] = ()
     concepts: bool = True
     concept_stream: str | None = None
-    max_rows: Count = 1024
+    max_rows: Annotated[int, Field(gt=0, le=65_536)] = 1024
     resize_all: bool = False
     max_sampled_events: Count | None = None
     stretch: Share = 0.0
@@ -78,9 +84,10 @@ class Settings(BaseModel):
     @field_validator("streams", mode="before")
     @classmethod
     def _split_names(cls, value: object) -> object:
-        if isinstance(value, str):
-            return tuple(dict.fromkeys(name.strip() for name in value.split(",") if name.strip()))
-        return value
+        names = value.split(",") if isinstance(value, str) else value
+        if not isinstance(names, list | tuple):
+            return value
+        return tuple(dict.fromkeys(filter(None, (str(name).strip() for name in names))))
 
     @field_validator("epochs", "batch_size", "validations", "max_sampled_events", mode="before")
     @classmethod
@@ -112,6 +119,11 @@ class Settings(BaseModel):
             return self.changed(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except (UsageError, ValueError, RecursionError) as error:
             raise EventcapError(f"{path}: {error}") from error
+
+    def ignored_since(self, before: "Settings") -> list[str]:
+        """The keys that differ from `before` although only the other detector reads them."""
+        others = (key for detector, keys in DETECTOR_KEYS.items() if detector != self.detector for key in keys.split())
+        return [key for key in others if getattr(self, key) != getattr(before, key)]
 
     def epochs_for(self, videos: int) -> int:
         """Unless set: many passes over a small corpus, few over a large one."""

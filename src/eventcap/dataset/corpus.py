@@ -12,6 +12,7 @@ from eventcap.dataset.annotations import read_annotations
 from eventcap.dataset.coverage import CachedVideo, Coverage, find_cached
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 300
+MOST_EVENTS_OUTSIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ def annotated_videos(path: Path, cache: FeatureCache, streams: Sequence[str], *,
     coverage = find_cached(read_annotations(path), cache, streams, skip_missing=skip_missing)
     if not any(cached.video.events for cached in coverage.videos):
         raise EventcapError(f"{path}: no video here has events, so there is nothing to learn from or score against.")
+    events = [(cached, event) for cached in coverage.videos for event in cached.video.events]
+    if outside := [cached.video.id for cached, event in events if event.start > cached.duration]:
+        videos = listed(dict.fromkeys(outside))
+        found = f"{path}: {len(outside)} of {len(events)} events start after their video ends ({videos})."
+        if len(outside) > MOST_EVENTS_OUTSIDE * len(events):
+            raise EventcapError(f"{found} Are the times in seconds?")
+        log.warning("%s Nothing is learnt from them.", found)
     return replace(coverage, videos=tuple(sorted(coverage.videos, key=lambda cached: cached.video.id)))
 
 

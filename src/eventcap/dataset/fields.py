@@ -110,6 +110,8 @@ def annotated_event(span: object, caption: object, labels: object = None) -> Eve
         raise FieldError(f"the end ({event.end:g} s) is before the start ({event.start:g} s)")
     if not event.sentence.strip():
         raise FieldError("the caption is empty")
+    if re.search("[\ud800-\udfff]", "".join((event.sentence, *event.labels))):
+        raise FieldError("the caption or a label holds half a character, such as an emoji that was cut")
     return event
 
 

@@ -79,7 +79,7 @@ def make_sample(
     if random is not None:
         if settings.crop or settings.stretch:
             grid = grid.varied(settings.crop, settings.stretch, random)
-            events = [event for event in events if event.end >= grid.start and event.start <= grid.start + grid.seconds]
+        events = [event for event in events if event.end >= grid.start and event.start <= grid.start + grid.seconds]
         if settings.max_sampled_events and len(events) > settings.max_sampled_events:
             events = [events[i] for i in sorted(random.choice(len(events), settings.max_sampled_events, replace=False))]
     return Sample(tuple(grid.resample(stream) for stream in streams), grid, duration, tuple(events))

@@ -9,6 +9,7 @@ MAX_TRAINING_WORDS = 28
 
 # These part words even with no space after them, except within a number such as 1,000 or 1:30.
 _SEPARATORS = re.compile(r"[\s;!?()\[\]\"，、。；：！？（）]+|(?<!\d)[,:]|[,:](?!\d)")
+_NUMBER_WITH_A_MARK = re.compile(r"[-.]\d")  # -18 and .5 are not 18 and 5
 _READ_ALOUD = "%&"
 
 
@@ -21,7 +22,8 @@ def split_words(sentence: str) -> list[str]:
 def _strip_punctuation(piece: str) -> str:
     if piece.isalnum():
         return piece
-    return piece.strip("".join(c for c in piece if unicodedata.category(c)[0] in "PC" and c not in _READ_ALOUD))
+    marks = "".join(c for c in piece if unicodedata.category(c)[0] in "PC" and c not in _READ_ALOUD)
+    return piece.rstrip(marks) if _NUMBER_WITH_A_MARK.match(piece) else piece.strip(marks)
 
 
 class Vocabulary:

@@ -61,7 +61,7 @@ def on_ray(work: Work, tasks: Sequence[Task], address: str) -> Iterator[Outcome]
     try:
         import ray
     except ImportError as error:
-        raise EventcapError("--ray needs Ray: pip install 'eventcap[ray]'") from error
+        raise EventcapError("--ray needs Ray: pip install ray") from error
 
     own_connection = not ray.is_initialized()
     if own_connection:

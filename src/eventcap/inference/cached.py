@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eventcap.core.cache import FeatureCache
-from eventcap.core.progress import progress
+from eventcap.core.progress import log, progress
 from eventcap.core.records import Event
 from eventcap.dataset.annotations import Annotations
 from eventcap.dataset.coverage import CachedVideo, find_cached
@@ -31,6 +31,10 @@ def predict_cached(
     for file in annotations:
         for cached in find_cached(file, cache, loaded.record.streams, skip_missing=skip_missing).videos:
             videos.setdefault(cached.video.id, cached)
+    if seen := videos.keys() & loaded.record.training_ids:
+        log.warning(
+            "%s was trained on %d of these %d videos, so scores on them flatter it.", run, len(seen), len(videos)
+        )
     return predict_videos(Predictor(loaded, precision), cache, list(videos.values()), true_segments)
 
 

@@ -62,7 +62,7 @@ class StepContext:
         belief = beliefs(logits)
         for _ in range(ROUNDS):
             belief = (belief + beliefs(logits - rivalry @ belief)) / 2
-        return [each[part.argmax()] for each, part in zip(options, np.split(belief, bounds), strict=True)]
+        return [each[int(part.argmax())] for each, part in zip(options, np.split(belief, bounds), strict=True)]
 
     def _neighbouring_steps(self, words: np.ndarray, apart_from: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The steps of the training videos closest to these words, and a weight for each."""

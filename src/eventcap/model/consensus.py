@@ -45,7 +45,8 @@ def choose_segments(ballots: Sequence[Votes], threshold: float) -> tuple[Tensor,
     mass = votes.new_zeros(len(votes)).index_add_(0, same, mass.flatten() / len(ballots))
 
     expected = torch.cat([_agreement(part, votes, mass) for part in candidates.split(CANDIDATES_AT_ONCE)])
-    chosen, confidence = [], []
+    chosen: list[Tensor] = []
+    confidence: list[Tensor] = []
     while True:
         score, best = expected.max(0)
         if chosen and not score > threshold:

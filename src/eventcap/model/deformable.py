@@ -46,7 +46,7 @@ class InterpolatedSum(torch.autograd.Function):
         return total.add_(functional.embedding_bag(left, table[step:], per_sample_weights=right_weight, mode="sum"))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, Tensor, None]:
         table, left, share, weight, left_weight, right_weight = ctx.saved_tensors
         gradient, rows, step = gradient.contiguous(), left.flatten(), ctx.step
         bag_numbers = torch.arange(len(left), dtype=left.dtype, device=left.device)

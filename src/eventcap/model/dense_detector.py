@@ -15,6 +15,7 @@ from eventcap.model.packing import Layout
 from eventcap.model.records import Inputs, Proposals
 
 MAX_VOTERS = 1024
+MOST_LONG_EVENTS_TO_CENTRE = 0.1
 # Before training, passing a row costs little and an edge is expected about 11 rows away.
 FIRST_TOLL_LOGIT, FIRST_LOG_DISTANCE, SHARPNESS_RANGE = -4.0, 2.5, 1.5
 CHANGE_SPANS = (1, 2, 4, 8, 16, 32)
@@ -58,11 +59,14 @@ DenseOutputs = list[Frames]
 
 
 class DenseDetector(nn.Module):
+    centring: Tensor  # 1 to take each video's mean away, 0 to keep it
+
     def __init__(self, dims: Sequence[int], classes: int, concepts: int, settings: Settings) -> None:
         super().__init__()
         dim, width = sum(dims), settings.width
         self.query_width, self.threshold, self.stretch = settings.caption_width, settings.threshold, settings.stretch
         self.standardiser = Standardiser(dim)
+        self.register_buffer("centring", torch.tensor(1.0))
         self.feature_dropout = nn.Dropout(settings.feature_dropout)
         self.projection = nn.Linear(dim, width)
         self.change = nn.Linear(2 * len(CHANGE_SPANS), width, bias=False)
@@ -74,11 +78,16 @@ class DenseDetector(nn.Module):
         nn.init.constant_(self.concept_head.bias, PRIOR_LOGIT)
         nn.init.constant_(self.label_head.bias, PRIOR_LOGIT)
 
+    def fit(self, rows: Tensor, event_shares: Tensor) -> None:
+        """Set the input's normalisation from some training rows, and the share of its video that each event spans."""
+        self.standardiser.fit(rows)
+        # Among many steps, a video's mean is mostly its room, person and camera. With one long step, it is that step.
+        self.centring.fill_((event_shares > 0.5).float().mean() < MOST_LONG_EVENTS_TO_CENTRE)
+
     def forward(self, inputs: Inputs) -> DenseOutputs:
         layout = inputs.layout
         features = self.standardiser(torch.cat(inputs.streams, dim=1))
-        # A video's mean is mostly its room, person and camera, which say little about its steps.
-        features = features - layout.means(features)[layout.video]
+        features = features - (self.centring * layout.means(features))[layout.video]
         return self._read(features, layout)
 
     def _read(self, features: Tensor, layout: Layout) -> DenseOutputs:

@@ -39,7 +39,7 @@ class Proposals:
 
 
 class Loss(NamedTuple):
-    """A sum and what to divide it by, kept apart so that processes can add up their counts first."""
+    """A sum and what to divide it by, kept apart so that processes can add up their divisors first."""
 
     total: Tensor
-    count: float
+    divisor: float

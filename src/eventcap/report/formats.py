@@ -1,12 +1,15 @@
 """The output formats of a captioned video, behind one interface."""
 
 import json
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from eventcap.core.errors import UsageError, listed
-from eventcap.core.files import write_text
+from eventcap.core.files import write_bytes
+from eventcap.core.progress import log
 from eventcap.report.captioned import CaptionedVideo, ConceptTrack, display_name, event_fields, in_time_order
 from eventcap.report.chapters import chapters
 from eventcap.report.subtitles import srt, vtt
@@ -42,7 +45,12 @@ FORMATS: Mapping[str, Writer] = {
 
 
 def write_output(video: CaptionedVideo, format_name: str, target: Path) -> None:
-    """Write one format to `target`, whole or not at all."""
+    """Write one format to `target`, whole or not at all. A file there that differs is kept as `NAME.~1~`."""
     if format_name not in FORMATS:
         raise UsageError(f"There is no output format {format_name!r}. Choose from {listed(FORMATS)}.")
-    write_text(target, FORMATS[format_name].render(video, target))
+    content = FORMATS[format_name].render(video, target).encode()
+    if target.is_file() and target.read_bytes() != content:  # it may be someone's own subtitles
+        names = (target.with_name(f"{target.name}.~{number}~") for number in count(1))
+        backup = shutil.copy2(target, next(name for name in names if not name.exists()))
+        log.info("The earlier %s is kept as %s.", target.name, backup)
+    write_bytes(target, content)

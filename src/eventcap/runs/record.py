@@ -13,11 +13,13 @@ from safetensors import SafetensorError
 from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_bytes, write_text
+from eventcap.core.progress import log
 from eventcap.core.settings import Settings
 from eventcap.dataset.vocabulary import Vocabulary
 from eventcap.model.network import Network, Sizes
 
 RECORD_FILE, BEST_WEIGHTS, LAST_WEIGHTS = "run.json", "best.safetensors", "last.safetensors"
+CHECKPOINT_FILE = "checkpoint.pt"
 UNLABELLED = ""
 """The class of events that have no label."""
 
@@ -38,6 +40,8 @@ class RunRecord(BaseModel):
     concepts: tuple[str, ...]
     concept_stream: str
     scripts: tuple[Script, ...]  # of the training videos, if the settings ask for context
+    training_ids: tuple[str, ...]
+    validation_ids: tuple[str, ...]
     fingerprints: dict[str, str]
     versions: dict[str, str]
 
@@ -98,6 +102,8 @@ def load_run(directory: Path, device: torch.device | str = "cpu") -> Run:
     record, path = RunRecord.load(directory), directory / BEST_WEIGHTS
     if not path.is_file():
         raise EventcapError(f"{directory}: the run has no weights yet. Run its train command again to go on with it.")
+    if (directory / CHECKPOINT_FILE).exists():
+        log.warning("%s has not finished training. Using the weights that it has kept so far.", directory)
     network = record.build_network()
     try:
         network.load_state_dict(safetensors.torch.load_file(path))

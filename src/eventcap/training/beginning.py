@@ -26,6 +26,8 @@ MOST_SCRIPTS = 2000
 
 def new_run(corpus: Corpus, settings: Settings, init: Path | None, device: torch.device) -> Run:
     """A record and an untrained network, or one that starts from the run `init`."""
+    if not (vocabulary := Vocabulary.from_sentences(corpus.sentences)).words:
+        raise EventcapError("The training captions hold no words, only punctuation.")
     parent = load_run(init) if init else None
     if parent:
         check_fits(parent.record, corpus)
@@ -33,11 +35,13 @@ def new_run(corpus: Corpus, settings: Settings, init: Path | None, device: torch
     record = RunRecord(
         settings=settings,
         recipes={stream: corpus.cache.recipe(stream) for stream in corpus.streams},
-        words=Vocabulary.from_sentences(corpus.sentences).words,
+        words=vocabulary.words,
         labels=_labels(corpus, settings),
         concepts=tuple(words),
         concept_stream=stream,
         scripts=_scripts(corpus) if settings.context else (),
+        training_ids=tuple(cached.video.id for cached in corpus.train.videos),
+        validation_ids=tuple(cached.video.id for cached in corpus.val.videos),
         fingerprints=_fingerprints(corpus, init),
         versions={package: version(package) for package in ("eventcap", "torch", "numpy")},
     )
@@ -48,7 +52,7 @@ def new_run(corpus: Corpus, settings: Settings, init: Path | None, device: torch
         return run
     if concepts and run.network.concept_detector:
         run.network.concept_detector.load_state_dict(concepts.detector.state_dict())
-    _fit_standardiser(run, corpus)
+    _fit_normalisation(run, corpus)
     return run
 
 
@@ -111,7 +115,7 @@ def _choose_concepts(
 
 
 @torch.no_grad()
-def _fit_standardiser(run: Run, corpus: Corpus) -> None:
+def _fit_normalisation(run: Run, corpus: Corpus) -> None:
     if not isinstance(run.network.detector, DenseDetector):
         return
     videos, rows = corpus.train.videos, []
@@ -119,4 +123,5 @@ def _fit_standardiser(run: Run, corpus: Corpus) -> None:
     for cached in videos[:: -(-len(videos) // VIDEOS_FOR_STATISTICS)]:
         inputs = to_inputs([read_sample(corpus.cache, cached, corpus.streams, sparse)], torch.device("cpu"))
         rows.append(torch.cat(run.network.with_concepts(inputs).streams, dim=1))
-    run.network.detector.standardiser.fit(torch.cat(rows))
+    shares = [(event.end - event.start) / cached.duration for cached in videos for event in cached.video.events]
+    run.network.detector.fit(torch.cat(rows), torch.tensor(shares))

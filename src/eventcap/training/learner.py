@@ -42,7 +42,7 @@ class Learner:
         for parameter, gradient in zip(learnt, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
         decoupled = settings.optimiser == "adamw"
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in learnt if p.dim() > 1], "weight_decay": settings.weight_decay},
             {"params": [p for p in learnt if p.dim() <= 1], "weight_decay": 0 if decoupled else settings.weight_decay},
         ]
@@ -75,8 +75,8 @@ class Learner:
         inputs, targets = to_inputs(samples, device), to_targets(samples, self.record, device)
         with autocast(self.precision, device):
             named = self.criterion(self.network, self.network(inputs), targets)
-        totals, counts = zip(*(named[name] for name in self.criterion.weights), strict=True)
-        losses = torch.stack(totals) / self.processes.add_up(self.loss_weights.new_tensor(counts)).clamp(min=1)
+        totals, divisors = zip(*(named[name] for name in self.criterion.weights), strict=True)
+        losses = torch.stack(totals) / self.processes.add_up(self.loss_weights.new_tensor(divisors)).clamp(min=1)
         (losses @ self.loss_weights).backward()
         return losses.detach()
 

@@ -9,26 +9,26 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from eventcap.core.errors import EventcapError
-from eventcap.core.files import PARTIAL_SUFFIX, write_bytes
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.files import remove_abandoned, write_bytes
 from eventcap.core.progress import log, progress
 from eventcap.core.settings import Settings
 from eventcap.dataset.corpus import Corpus
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.metrics.scorer import Scorer
-from eventcap.runs.record import BEST_WEIGHTS, LAST_WEIGHTS, RECORD_FILE, Run, RunRecord, save_weights
+from eventcap.runs.record import BEST_WEIGHTS, CHECKPOINT_FILE, LAST_WEIGHTS, RECORD_FILE, Run, RunRecord, save_weights
 from eventcap.training.batches import stream_batches
 from eventcap.training.beginning import check_same_run, new_run
-from eventcap.training.history import Board, History
+from eventcap.training.history import HISTORY_FILE, Board, History
 from eventcap.training.learner import Learner
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 
-CHECKPOINT_FILE = "checkpoint.pt"
 SECONDS_BETWEEN_CHECKPOINTS = 120
 STEPS_BETWEEN_READINGS = 20
 VALIDATION_SHARE_OF_TIME_LIMIT = 0.08
@@ -48,36 +48,43 @@ def train(
 ) -> History:
     """Train, or go on training, the run in `directory`. `deadline` is a time of `time.monotonic`."""
     settings = settings.changed({"streams": corpus.streams})
-    if processes.device.type == "cuda":
-        torch.use_deterministic_algorithms(True, warn_only=True)
+    if processes.count > (batch_size := settings.batch_size_for(len(corpus.train.videos))):
+        log.warning(
+            "A batch of %d leaves some of the %d processes idle. Raise batch_size.", batch_size, processes.count
+        )
     with ExitStack() as stack:
-        if processes.is_main:
+        if processes.device.type == "cuda":
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            stack.enter_context(sdpa_kernel(SDPBackend.MATH))  # the fused kernels' gradients vary from run to run
+
+        def open_run() -> History:
             stack.enter_context(_claim(directory))
             if (directory / RECORD_FILE).exists():
                 check_same_run(directory, RunRecord.load(directory), corpus, settings, init)
+            elif left := [name for name in (HISTORY_FILE, BEST_WEIGHTS, LAST_WEIGHTS) if (directory / name).exists()]:
+                raise EventcapError(f"{directory} holds {listed(left)} but no {RECORD_FILE}. Choose a new directory.")
             else:
                 run = new_run(corpus, settings, init, processes.device)
                 Trainer(corpus, directory, run, processes, precision).save_checkpoint()
                 run.record.save(directory)  # last, so that a run with a record always has a checkpoint
-        if processes.gather(processes.is_main and History.load(directory).finished)[0]:
-            log.info("%s is already trained.", directory)
             return History.load(directory)
+
+        if (history := processes.on_main(open_run)).finished:
+            log.info("%s is already trained, for %g epochs.", directory, history.validations[-1]["epoch"])
+            return history
         record = RunRecord.load(directory)
         trainer = Trainer(corpus, directory, Run(record, record.build_network()), processes, precision)
         trainer.load_checkpoint()
         return trainer.finish(scorer, deadline)
 
 
-def _claim(directory: Path) -> FileLock:
+def _claim(directory: Path) -> AcquireReturnProxy:
     directory.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(directory / ".lock", timeout=0)
+    remove_abandoned(directory)
     try:
-        with lock:
-            for partial in directory.glob(f".*{PARTIAL_SUFFIX}"):
-                partial.unlink()
+        return FileLock(directory / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise EventcapError(f"{directory}: another process is training this run.") from error
-    return lock
 
 
 class Trainer:
@@ -101,6 +108,8 @@ class Trainer:
             if processes.is_main:
                 self.board = stack.enter_context(closing(Board(self.directory, self.record, schedule.step)))
             self._run_schedule(scorer, deadline)
+        if schedule.step < schedule.total_steps:
+            log.warning("The time limit allowed %d of the schedule's %d steps.", schedule.step, schedule.total_steps)
         self.history.finished = True
         if processes.is_main:
             self.history.save(self.directory)
@@ -166,7 +175,7 @@ class Trainer:
             return
         predictions = {video: events for share in shares for video, events in share.items()}
         scores = scorer.score(predictions, [{cached.video.id: cached.video for cached in videos}]).summary()
-        epoch = round(self.schedule.progress * self.epochs, 2)
+        epoch = round(self.schedule.step / self.schedule.total_steps * self.epochs, 2)
         self.board.write("validation", scores, self.schedule.step)
         save_weights(network, self.directory / LAST_WEIGHTS)
         if self.history.add({"step": self.schedule.step, "epoch": epoch, **scores}, keep=self.settings.keep):

@@ -3,12 +3,14 @@
 import logging
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 
+from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
 from eventcap.hardware import choose_device
 
@@ -51,6 +53,19 @@ class Processes:
         if self.count > 1:
             distributed.all_gather_object(items, item)
         return items
+
+    def on_main(self, job: Callable[[], Item]) -> Item:
+        """Run `job` on the main process alone. All get its result, or stop with its message."""
+        outcome: Any = None
+        if self.is_main:
+            try:
+                outcome = job()
+            except (EventcapError, OSError) as error:
+                outcome = error
+        outcome = self.gather(outcome)[0]
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def seconds_since(self, start: float) -> float:
         """By the main process's clock, so that all decide alike."""

@@ -1,0 +1,50 @@
+"""Controls for a finished demo: its training with the features shuffled between videos, and the `paper` preset.
+
+python benchmarks/demo_controls.py DEMO_DIR
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from eventcap import FeatureCache
+from eventcap.core.settings import preset
+from eventcap.dataset.corpus import load_corpus
+from eventcap.dataset.samples import Grid
+from eventcap.demo.walkthrough import BACKBONE, SETTINGS
+from eventcap.metrics.scorer import Scorer
+from eventcap.training.loop import train
+from eventcap.training.processes import Processes
+
+
+def shuffled(cache, target):
+    """Each video gets the next one's features, stretched to its own length."""
+    videos, recipe = cache.videos(BACKBONE), cache.recipe(BACKBONE)
+    for video, donor in zip(videos, videos[1:] + videos[:1], strict=True):
+        own, features = cache.entry(BACKBONE, video), cache.read(BACKBONE, donor)
+        values = Grid(0, features.duration, own.rows).resample(features)
+        target.write(BACKBONE, video, values, duration=own.duration, source=donor, recipe=recipe)
+    return target
+
+
+def main(demo, scratch):
+    cache = FeatureCache(demo / "cache")
+    cases = {
+        "shuffled": (shuffled(cache, FeatureCache(scratch / "cache")), SETTINGS),
+        "tuned": (cache, preset("tuned")),
+        "paper": (cache, preset("paper").changed({"batch_size": 2, "learning_rate": 1e-4, "validations": 3})),
+    }
+    with Scorer() as scorer:
+        for name, (features, settings) in cases.items():
+            corpus, started = load_corpus(demo / "train.json", demo / "val.json", features), time.monotonic()
+            history = train(corpus, scratch / name, settings, processes=Processes.join("auto"), scorer=scorer)
+            print(
+                name, f"{time.monotonic() - started:.0f} s", json.dumps(history.validations[history.best]), flush=True
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), Path(folder))
