@@ -62,7 +62,7 @@ class Settings(BaseModel):
     # The dense detector
     feature_dropout: Share = 0.0
     jitter: Share = 0.0
-    threshold: Share = 0.4
+    threshold: Share = 0.5
 
     # Training
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

@@ -15,6 +15,7 @@ from eventcap.model.packing import Layout
 from eventcap.model.records import Inputs, Proposals
 
 MAX_VOTERS = 1024
+OTHER_SPEEDS = (-2, -1, 1, 2)  # as powers of the stretch that training saw
 MOST_LONG_EVENTS_TO_CENTRE = 0.1
 # Before training, passing a row costs little and an edge is expected about 11 rows away.
 FIRST_TOLL_LOGIT, FIRST_LOG_DISTANCE, SHARPNESS_RANGE = -4.0, 2.5, 1.5
@@ -125,7 +126,7 @@ class DenseDetector(nn.Module):
         rows, device = len(frames.states), frames.states.device
         if not self.stretch:
             return [frames]
-        layout = Layout(tuple(max(1, round(rows * (1 + self.stretch) ** power)) for power in (-1, 1)), device)
+        layout = Layout(tuple(max(1, round(rows * (1 + self.stretch) ** power)) for power in OTHER_SPEEDS), device)
         return [frames, *self._read(frames.features[(layout.centres * rows).long()], layout)]
 
     def label_layers(self) -> list[nn.Linear]:
