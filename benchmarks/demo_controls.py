@@ -1,6 +1,6 @@
 """Controls for a finished demo: its training with the features shuffled between videos, and the `paper` preset.
 
-python benchmarks/demo_controls.py DEMO_DIR
+python benchmarks/demo_controls.py DEMO_DIR [shuffled] [tuned] [paper]
 """
 
 import json
@@ -29,7 +29,7 @@ def shuffled(cache, target):
     return target
 
 
-def main(demo, scratch):
+def main(demo, names, scratch):
     cache = FeatureCache(demo / "cache")
     cases = {
         "shuffled": (shuffled(cache, FeatureCache(scratch / "cache")), SETTINGS),
@@ -37,7 +37,8 @@ def main(demo, scratch):
         "paper": (cache, preset("paper").changed({"batch_size": 2, "learning_rate": 1e-4, "validations": 3})),
     }
     with Scorer() as scorer:
-        for name, (features, settings) in cases.items():
+        for name in names or cases:
+            features, settings = cases[name]
             corpus, started = load_corpus(demo / "train.json", demo / "val.json", features), time.monotonic()
             history = train(corpus, scratch / name, settings, processes=Processes.join("auto"), scorer=scorer)
             print(
@@ -47,4 +48,4 @@ def main(demo, scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+        main(Path(sys.argv[1]), sys.argv[2:], Path(folder))

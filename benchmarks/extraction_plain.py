@@ -1,8 +1,9 @@
 """The usual way to extract features, as the baseline: decord, then the network in fp32, a batch at a time.
 
-python benchmarks/extraction_plain.py BACKBONE WEIGHTS DEVICE OUT VIDEO...
+[PICTURES_A_BATCH=32] python benchmarks/extraction_plain.py BACKBONE WEIGHTS DEVICE OUT VIDEO...
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from eventcap.extract.backbones import BUILT_IN
 from eventcap.extract.swin import with_timm_names
 
 TIMM_NAMES = {"swin": "swin_base_patch4_window7_224", "swin-tiny": "swin_tiny_patch4_window7_224"}
-PICTURES_A_BATCH = 32
+PICTURES_A_BATCH = int(os.environ.get("PICTURES_A_BATCH", 32))
 
 
 def plain_network(name: str, weights: Path) -> torch.nn.Module:
@@ -45,7 +46,7 @@ def main(name: str, weights: str, device: str, out: str, *videos: str) -> None:
         offsets = (np.arange(view.frames) - (view.frames - 1) / 2) * view.seconds_apart
         seconds = np.arange(round(len(reader) / rate))[:, None] + 0.5 + offsets
         indices = (seconds * rate + 1e-6).astype(int).clip(0, len(reader) - 1)
-        features, step = [], PICTURES_A_BATCH // view.frames
+        features, step = [], max(1, PICTURES_A_BATCH // view.frames)
         for start in range(0, len(indices), step):
             # In ascending order, so that overlapping clips do not make decord seek backwards.
             frames, places = np.unique(indices[start : start + step], return_inverse=True)

@@ -1,6 +1,6 @@
 """Videos a second in training and inference, reading from a cache as `eventcap train` does.
 
-python benchmarks/training.py ANNOTATIONS CACHE [--preset paper] [--steps 8] [--device auto] [--profile]
+python benchmarks/training.py ANNOTATIONS CACHE [--preset paper] [--steps N] [--device auto] [--profile]
 """
 
 import argparse
@@ -38,6 +38,13 @@ def main():
     learner, schedule = Learner(run, processes, "auto"), Schedule(10_000)
     steps = options.steps or len(videos) // options.preset.batch_size_for(len(videos))
 
+    # Before any training, nearly every caption runs to the longest length: the slowest case.
+    started = time.perf_counter()
+    predictions = predict_videos(Predictor(run), corpus.cache, videos)
+    rate = len(predictions) / (time.perf_counter() - started)
+    words = [len(event.sentence.split()) for events in predictions.values() for event in events]
+    print(f"inference: {rate:.2f} videos/s, {sum(words) / len(words):.0f} words a caption")
+
     with closing(stream_batches(corpus, run.record, processes, 0)) as batches:
         learner.step(next(batches).samples, schedule).cpu()  # warm-up
     with (
@@ -54,12 +61,6 @@ def main():
     if profile:
         order = "self_cuda_time_total" if processes.device.type == "cuda" else "self_cpu_time_total"
         print(profile.key_averages().table(sort_by=order, row_limit=22))
-
-    started = time.perf_counter()
-    predictions = predict_videos(Predictor(run), corpus.cache, videos[:seen])
-    rate = len(predictions) / (time.perf_counter() - started)
-    words = [len(event.sentence.split()) for events in predictions.values() for event in events]
-    print(f"inference: {rate:.2f} videos/s, {sum(words) / len(words):.0f} words a caption")
 
 
 if __name__ == "__main__":
