@@ -15,7 +15,7 @@ from eventcap.training.ablations import RowResult
 FOOTNOTE = (
     "The last two rows split the videos by their true number of events. The paper's figures for them disagree with "
     "its own total: its recall on all videos (14.50) is above that of both parts, and its precision implies that over "
-    "a quarter of the videos have at most 3 events."
+    "a quarter of the videos have at most 3 events, where 38 of 280 do."
 )
 
 
