@@ -37,6 +37,10 @@ def test_a_bad_config_file_is_named(tmp_path, text):
         preset("paper").changed_by_file(path)
 
 
+def test_a_choice_may_be_in_any_letter_case():
+    assert preset("paper").changed({"optimiser": "AdamW"}).optimiser == "adamw"
+
+
 def test_settings_that_the_detector_does_not_read_are_found():
     changes = {"queries": 5, "threshold": 0.1, "epochs": 2}
     assert [preset(name).changed(changes).ignored_since(preset(name)) for name in ("tuned", "paper")] == [

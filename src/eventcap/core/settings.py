@@ -94,6 +94,11 @@ class Settings(BaseModel):
     def _read_auto(cls, value: object) -> object:
         return None if isinstance(value, str) and value.lower() in ("auto", "none") else value
 
+    @field_validator("detector", "fusion", "counter_loss", "optimiser", "schedule", "keep", mode="before")
+    @classmethod
+    def _ignore_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
         if self.width % self.heads:
