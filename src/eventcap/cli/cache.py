@@ -1,12 +1,11 @@
 """Commands that move features into and out of a cache, and verify it."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from eventcap.cli.options import CacheOption
+from eventcap.cli.options import CacheOption, suggest
 from eventcap.core.errors import listed
 from eventcap.core.progress import log
 
@@ -60,7 +59,7 @@ def import_features(
     for file in files:
         coverage = survey(file, features, [name])
         log.info("\n  ".join([f"{file.name}: {coverage.describe()} are ready.", *coverage.causes]))
-    log.info("Next: eventcap check --cache %s%s", shlex.quote(str(cache)), _annotation_options(annotations or []))
+    suggest("check", "--cache", cache, *(part for path in annotations or [] for part in ("--annotations", path)))
 
 
 @commands.command("export-features")
@@ -112,9 +111,5 @@ def check(
     if report.problems:
         log.info("Next: mend these and check again. To do without missing videos, give train --skip-missing.")
         raise typer.Exit(1)
-    first = _annotation_options((annotations or ["train.json"])[:1])
-    log.info("No problems. Next: eventcap train%s --cache %s --run run", first, shlex.quote(str(cache)))
-
-
-def _annotation_options(paths: list[str]) -> str:
-    return "".join(f" --annotations {shlex.quote(path)}" for path in paths)
+    log.info("No problems.")
+    suggest("train", "--annotations", annotations[0] if annotations else "train.json", "--cache", cache, "--run", "run")

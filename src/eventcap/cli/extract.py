@@ -3,7 +3,6 @@
 import time
 from datetime import timedelta
 from pathlib import Path
-from shlex import quote
 from typing import Annotated
 
 import typer
@@ -11,12 +10,14 @@ import typer
 from eventcap.cli.options import (
     CacheOption,
     DeviceOption,
+    FrameRateOption,
     Precision,
     PrecisionOption,
     ShardOption,
     WeightsOption,
     parse_shard,
     parse_weights,
+    suggest,
 )
 from eventcap.core.progress import log
 
@@ -53,7 +54,7 @@ def download(backbone: BackboneOption = None) -> None:
             failures.append(str(error))
     if failures:
         raise EventcapError("\n".join(failures))
-    log.info("Next: eventcap extract VIDEOS --cache DIR %s", " ".join(f"--backbone {name}" for name in backbones))
+    suggest("extract", "VIDEOS", "--cache", "DIR", *(part for name in backbones for part in ("--backbone", name)))
 
 
 @commands.command()
@@ -70,9 +71,7 @@ def extract(
     weights: WeightsOption = None,
     precision: PrecisionOption = Precision.auto,
     device: DeviceOption = "auto",
-    frame_rate: Annotated[
-        float | None, typer.Option(metavar="R", help="Frames a second in folders of numbered frames.")
-    ] = None,
+    frame_rate: FrameRateOption = None,
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Processes. Default: one a GPU, or one for all cores.")
     ] = None,
@@ -118,8 +117,7 @@ def extract(
     if summary.failures:
         log.info("Next: mend or remove those and run the same command, which does only what is missing.")
         raise typer.Exit(1)
-    training = quote(str(annotations[0])) if annotations else "TRAIN.json"
-    log.info("Next: eventcap train --annotations %s --cache %s --run RUN", training, quote(str(cache)))
+    suggest("train", "--annotations", annotations[0] if annotations else "TRAIN.json", "--cache", cache, "--run", "RUN")
 
 
 def _annotated_ids(files: list[Path]) -> list[str]:

@@ -1,6 +1,5 @@
 """Starting from another run's weights, when the words, labels and concepts may differ."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import torch
 
 from eventcap.core.errors import EventcapError, listed
 from eventcap.dataset.corpus import Corpus
+from eventcap.extract.weights import sha256
 from eventcap.model.dense_detector import DenseDetector
 from eventcap.runs.record import BEST_WEIGHTS, Run, RunRecord
 
@@ -15,7 +15,7 @@ START_FINGERPRINT = "the run to start from (--init)"
 
 
 def weights_fingerprint(directory: Path) -> str:
-    return hashlib.sha256((directory / BEST_WEIGHTS).read_bytes()).hexdigest()[:16]
+    return sha256(directory / BEST_WEIGHTS)[:16]
 
 
 def check_fits(parent: RunRecord, corpus: Corpus) -> None:
