@@ -51,4 +51,4 @@ def test_settings_that_the_detector_does_not_read_are_found():
 
 def test_the_default_schedule_follows_the_amount_of_data():
     tuned = preset("tuned")
-    assert [(tuned.epochs_for(n), tuned.batch_size_for(n)) for n in (20, 1680, 20_000)] == [(54, 2), (18, 4), (10, 14)]
+    assert [(tuned.epochs_for(n), tuned.batch_size_for(n)) for n in (20, 1680, 20_000)] == [(163, 2), (18, 4), (5, 14)]

@@ -93,11 +93,24 @@ def test_the_rate_halves_after_epochs_8_11_and_so_on_to_26(steps_an_epoch):
     assert factors == [1] * 8 + [0.5**halvings for halvings in range(1, 8) for _ in range(3)] + [0.5**7]
 
 
-@given(st.integers(200, 5000), st.floats(0.05, 3))
-def test_a_time_limit_runs_the_whole_schedule_evenly(total, step_seconds):
-    schedule, now, limit = Schedule(total), 0.0, 100.0
+@given(st.integers(200, 5000), st.floats(0.05, 3), st.floats(0, 0.9))
+def test_a_time_limit_runs_the_rest_of_the_schedule_evenly(total, step_seconds, resumed_at):
+    schedule, now, limit = Schedule(total, int(resumed_at * total)), 0.0, 100.0
+    began_at = schedule.progress
     while schedule.progress < 1:
         schedule.step, now = schedule.step + 1, now + step_seconds
-        schedule.hurry(step_seconds, limit - now)
-        assert schedule.progress == pytest.approx(max(now / limit, schedule.step / total), abs=0.04)
+        schedule.keep_up(now / (limit - step_seconds), began_at)
+        by_the_clock = began_at + (1 - began_at) * now / limit
+        assert schedule.progress == pytest.approx(max(by_the_clock, schedule.step / total), abs=0.04)
     assert now <= limit
+
+
+@given(st.integers(0, 1000))
+def test_a_run_that_fits_its_time_limit_skips_nothing_although_its_steps_vary(seed):
+    seconds = np.random.default_rng(seed).lognormal(sigma=0.5, size=3000)
+    seconds[0] *= 5
+    schedule = Schedule(len(seconds))
+    for time_used in 0.8 * seconds.cumsum() / seconds.sum():
+        schedule.step += 1
+        schedule.keep_up(time_used, 0)
+    assert schedule.skipped == 0

@@ -37,6 +37,7 @@ class Settings(BaseModel):
     max_sampled_events: Count | None = None
     stretch: Share = 0.0
     crop: Share = 0.0
+    disguise: bool = False
 
     # Network
     detector: Literal["queries", "dense"] = "queries"
@@ -132,7 +133,7 @@ class Settings(BaseModel):
 
     def epochs_for(self, videos: int) -> int:
         """Unless set: many passes over a small corpus, few over a large one."""
-        return self.epochs or round(115 / videos**0.25)
+        return self.epochs or round(730 / math.sqrt(videos))
 
     def batch_size_for(self, videos: int) -> int:
         return self.batch_size or min(16, max(2, round(math.sqrt(videos) / 10)))
@@ -156,15 +157,17 @@ PRESETS = {
         max_rows=8192,
         stretch=0.3,
         crop=0.4,
+        disguise=True,
         detector="dense",
         width=128,
         levels=5,
         heads=4,
-        dropout=0.2,
+        dropout=0.0,
         caption_width=256,
         caption_dropout=0.3,
         feature_dropout=0.3,
         jitter=0.25,
+        threshold=0.45,
         epochs=None,
         batch_size=None,
         optimiser="adamw",

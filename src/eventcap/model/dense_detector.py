@@ -69,6 +69,7 @@ class DenseDetector(nn.Module):
         self.standardiser = Standardiser(dim)
         self.register_buffer("centring", torch.tensor(1.0))
         self.feature_dropout = nn.Dropout(settings.feature_dropout)
+        self.row_dropout = nn.Identity() if settings.disguise else self.feature_dropout  # a disguise hides enough
         self.projection = nn.Linear(dim, width)
         self.change = nn.Linear(2 * len(CHANGE_SPANS), width, bias=False)
         self.encoder = DenseEncoder(width, settings.levels, settings.heads, settings.dropout)
@@ -92,7 +93,7 @@ class DenseDetector(nn.Module):
         return self._read(features, layout)
 
     def _read(self, features: Tensor, layout: Layout) -> DenseOutputs:
-        rows = self.projection(self.feature_dropout(features)).float()
+        rows = self.projection(self.row_dropout(features)).float()
         rows = rows + self.change(torch.cat([changes(video) for video in features.split(layout.lengths)]))
         states = self.encoder(rows, layout)
         with torch.autocast(states.device.type, enabled=False):

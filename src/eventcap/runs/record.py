@@ -20,6 +20,8 @@ from eventcap.model.network import Network, Sizes
 
 RECORD_FILE, BEST_WEIGHTS, LAST_WEIGHTS = "run.json", "best.safetensors", "last.safetensors"
 CHECKPOINT_FILE = "checkpoint.pt"
+RETUNED_SINCE_FORMAT_1 = {"disguise": (False, True), "dropout": (0.2, 0.0), "threshold": (0.5, 0.45)}
+"""The `tuned` preset then and now. The command that began such a run must still resume it."""
 UNLABELLED = ""
 """The class of events that have no label."""
 
@@ -32,7 +34,7 @@ class RunRecord(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # 1 lacks the setting `disguise`
     settings: Settings
     recipes: dict[str, Recipe]
     words: tuple[str, ...]
@@ -57,6 +59,12 @@ class RunRecord(BaseModel):
         dims = tuple(recipe.dim for recipe in self.recipes.values())
         place = self.streams.index(self.concept_stream)
         return Network(self.settings, Sizes(dims, len(self.vocabulary), len(self.labels), len(self.concepts), place))
+
+    def changed_settings(self, asked: Settings) -> dict[str, tuple[object, object]]:
+        """The run's value and the asked one, where they differ other than by a later release's change to a preset."""
+        retuned = RETUNED_SINCE_FORMAT_1 if self.format_version == 1 else {}
+        pairs = {key: (own, getattr(asked, key)) for key, own in self.settings}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and pair != retuned.get(key)}
 
     def check_cache(self, cache: FeatureCache) -> None:
         """Refuse features that were made another way than those the run learnt from."""

@@ -12,6 +12,7 @@ import torch
 from eventcap.concepts.mining import concept_targets
 from eventcap.dataset.batching import shuffled_batches
 from eventcap.dataset.corpus import Corpus
+from eventcap.dataset.disguise import disguised, strength_at
 from eventcap.dataset.samples import Sample, read_sample
 from eventcap.model.records import Targets
 from eventcap.runs.record import UNLABELLED, RunRecord
@@ -31,13 +32,16 @@ def stream_batches(corpus: Corpus, record: RunRecord, processes: Processes, firs
     settings, videos = record.settings, corpus.train.videos
     batch_size, durations = settings.batch_size_for(len(videos)), [cached.duration for cached in videos]
 
+    def read_one(epoch: int, index: int) -> Sample:
+        random = np.random.default_rng([settings.seed, epoch, index, 1])
+        sample = read_sample(corpus.cache, videos[index], record.streams, settings, random)
+        if not settings.disguise:
+            return sample
+        other = read_sample(corpus.cache, videos[random.integers(len(videos))], record.streams, settings)
+        return disguised(sample, other, strength_at(epoch), random)
+
     def read(epoch: int, indices: list[int]) -> Batch:
-        samples = [
-            read_sample(
-                corpus.cache, videos[i], record.streams, settings, np.random.default_rng([settings.seed, epoch, i, 1])
-            )
-            for i in indices[processes.index :: processes.count]
-        ]
+        samples = [read_one(epoch, index) for index in indices[processes.index :: processes.count]]
         return Batch([videos[index].video.id for index in indices], samples)
 
     plan = (

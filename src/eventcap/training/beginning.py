@@ -57,8 +57,7 @@ def new_run(corpus: Corpus, settings: Settings, init: Path | None, device: torch
 
 
 def check_same_run(directory: Path, record: RunRecord, corpus: Corpus, settings: Settings, init: Path | None) -> None:
-    old, new = record.settings.model_dump(), settings.model_dump()
-    changes = [f"{key} was {old[key]} and is now {new[key]}" for key in new if old[key] != new[key]]
+    changes = [f"{key} was {old} and is now {new}" for key, (old, new) in record.changed_settings(settings).items()]
     if record.streams == corpus.streams:
         for stream, recipe in record.recipes.items():
             if differences := corpus.cache.recipe(stream).differences(recipe):

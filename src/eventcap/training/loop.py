@@ -93,12 +93,17 @@ class Trainer:
         self.learner = Learner(run, processes, precision)
         self.record, self.settings = run.record, run.record.settings
         videos = len(corpus.train.videos)
-        self.epochs = self.settings.epochs_for(videos)
-        self.schedule = Schedule(self.epochs * math.ceil(videos / self.settings.batch_size_for(videos)))
+        self.steps_an_epoch = math.ceil(videos / self.settings.batch_size_for(videos))
+        self.schedule = Schedule(self.settings.epochs_for(videos) * self.steps_an_epoch)
         self.history = History()
         self.board: Board | None = None
         self._unread: list[tuple[list[str], Tensor]] = []
         self._checkpointed = time.monotonic()
+
+    @property
+    def epochs(self) -> int:
+        """From the schedule, which a resumed run keeps even if a later release would choose another."""
+        return self.schedule.total_steps // self.steps_an_epoch
 
     def finish(self, scorer: Scorer, deadline: float | None) -> History:
         schedule, processes = self.schedule, self.processes
@@ -118,7 +123,7 @@ class Trainer:
 
     def _run_schedule(self, scorer: Scorer, deadline: float | None) -> None:
         schedule, processes, parts = self.schedule, self.processes, self.settings.validations or self.epochs
-        started = time.monotonic()
+        started, began_at = time.monotonic(), schedule.progress
         allowed = math.inf if deadline is None else processes.gather(deadline - started)[0]
         now = validating = validation_seconds = 0.0
         with (
@@ -132,7 +137,8 @@ class Trainer:
                 schedule.step += 1
                 if deadline is not None:
                     step_started, now = now, processes.seconds_since(started)
-                    schedule.hurry(now - step_started, allowed - now - validation_seconds - SECONDS_TO_FINISH)
+                    usable = allowed - (now - step_started) - validation_seconds - SECONDS_TO_FINISH
+                    schedule.keep_up(now / usable if usable > now else 1.0, began_at)
                 advance(schedule.progress - before)
 
                 affordable = validating <= VALIDATION_SHARE_OF_TIME_LIMIT * schedule.progress * allowed
@@ -171,12 +177,13 @@ class Trainer:
         shares = processes.gather(
             predict_videos(predictor, self.corpus.cache, videos[processes.index :: processes.count])
         )
-        if not self.board:  # only the main process scores and writes
+        if not processes.is_main:
             return
         predictions = {video: events for share in shares for video, events in share.items()}
         scores = scorer.score(predictions, [{cached.video.id: cached.video for cached in videos}]).summary()
-        epoch = round(self.schedule.step / self.schedule.total_steps * self.epochs, 2)
-        self.board.write("validation", scores, self.schedule.step)
+        epoch = round(self.schedule.step / self.steps_an_epoch, 2)
+        if self.board:
+            self.board.write("validation", scores, self.schedule.step)
         save_weights(network, self.directory / LAST_WEIGHTS)
         if self.history.add({"step": self.schedule.step, "epoch": epoch, **scores}, keep=self.settings.keep):
             save_weights(network, self.directory / BEST_WEIGHTS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 HALVING_EPOCHS, PAPER_EPOCHS = range(8, 27, 3), 30
 WARM_UP_SHARE = 0.04
+GRACE_SHARE = 0.05  # of a time limit; the first steps are slow and have no lead to draw on
 
 
 @dataclass
@@ -19,13 +20,14 @@ class Schedule:
     def progress(self) -> float:
         return min(1.0, (self.step + self.skipped) / self.total_steps)
 
-    def hurry(self, step_seconds: float, seconds_left: float) -> None:
-        """Skip as much as this step must, for the rest to fit in `seconds_left` at its pace."""
-        remaining = self.total_steps - self.step - self.skipped
-        if seconds_left <= step_seconds:
-            self.skipped = float(self.total_steps)
-        else:
-            self.skipped += max(0.0, (remaining + 1) * step_seconds / (seconds_left + step_seconds) - 1)
+    def keep_up(self, time_used: float, began_at: float) -> None:
+        """Skip ahead if the steps have fallen behind the clock. Takes shares of the limit and of the schedule.
+
+        A slow step skips nothing while quicker ones have left the run ahead, so a run that fits stays repeatable.
+        """
+        due = time_used * min(1.0, time_used / GRACE_SHARE)
+        steps_due = self.total_steps * (began_at + (1 - began_at) * due) if due < 1 else self.total_steps
+        self.skipped = max(self.skipped, steps_due - self.step)
 
     def parts_done(self, parts: int) -> int:
         """How many of so many equal parts of the schedule are over."""
