@@ -6,7 +6,7 @@ from toy_corpus import small
 
 from eventcap.model.consensus import cast_votes, choose_segments
 from eventcap.model.dense_criterion import edge_loss
-from eventcap.model.dense_detector import Frames, changes
+from eventcap.model.dense_detector import CHANGE_SPANS, Frames, changes
 from eventcap.model.network import Network, Sizes
 from eventcap.model.packing import Layout
 from eventcap.model.records import Inputs
@@ -87,3 +87,21 @@ def test_the_edge_loss_is_least_where_the_edges_are():
         return edge_loss(frames, torch.tensor([[10 / 40, 30 / 40]])).item()
 
     assert loss(10, 29) < min(loss(9, 29), loss(11, 29), loss(10, 28), loss(10, 30))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 31, 100])
+def test_change_features_are_the_cosines_of_the_spans_on_either_side(rows):
+    features = torch.randn(rows, 5, generator=torch.Generator().manual_seed(rows))
+    cosines = torch.tensor(
+        [
+            [
+                torch.cosine_similarity(
+                    features[max(0, edge - span) : edge].sum(0), features[edge : edge + span].sum(0), dim=0
+                )
+                for span in CHANGE_SPANS
+            ]
+            for edge in range(rows + 1)
+        ]
+    )
+    expected = 3 * (cosines - cosines.mean(0))
+    assert torch.allclose(changes(features), torch.cat([expected[:-1], expected[1:]], dim=1), atol=1e-4)

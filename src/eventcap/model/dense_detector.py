@@ -19,7 +19,7 @@ OTHER_SPEEDS = (-2, -1, 1, 2)  # as powers of the stretch that training saw
 MOST_LONG_EVENTS_TO_CENTRE = 0.1
 # Before training, passing a row costs little and an edge is expected about 11 rows away.
 FIRST_TOLL_LOGIT, FIRST_LOG_DISTANCE, SHARPNESS_RANGE = -4.0, 2.5, 1.5
-CHANGE_SPANS = (1, 2, 4, 8, 16, 32)
+CHANGE_SPANS = (1, 2, 4, 8, 16, 32)  # each twice the last
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,17 @@ def changes(features: Tensor) -> Tensor:
 
     Unlike the features themselves, this means the same for every step, so it carries over from few videos.
     """
-    rows, edge = len(features), torch.arange(len(features) + 1, device=features.device)
-    sums, likeness = functional.pad(features.cumsum(0), (0, 0, 1, 0)), []
+    edges, margin, likeness = len(features) + 1, CHANGE_SPANS[-1], []
+    sums = functional.pad(features, (0, 0, margin, margin))  # of `span` rows from each row on
     for span in CHANGE_SPANS:
-        before = sums - sums.index_select(0, (edge - span).clamp(min=0))
-        after = sums.index_select(0, (edge + span).clamp(max=rows)).sub_(sums)
-        likeness.append((before * after).sum(1) / (before.norm(dim=1) * after.norm(dim=1) + 1e-6))
+        if half := span // 2:
+            sums = sums[:-half] + sums[half:]
+        before, after, sizes = (
+            slice(margin - span, margin - span + edges),
+            slice(margin, margin + edges),
+            sums.norm(dim=1),
+        )
+        likeness.append((sums[before] * sums[after]).sum(1) / (sizes[before] * sizes[after] + 1e-6))
     stacked = torch.stack(likeness, dim=1)
     stacked = 3 * (stacked - stacked.mean(0))
     return torch.cat([stacked[:-1], stacked[1:]], dim=1)
