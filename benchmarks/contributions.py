@@ -1,10 +1,11 @@
 """What each part of `tuned` contributes: train without it, and score on a third of the training file, held out.
 
-python benchmarks/contributions.py ANNOTATIONS CACHE [--seeds 1] [--epochs 40] [--only NAME]...
+python benchmarks/contributions.py ANNOTATIONS CACHE [--seeds 1] [--epochs 60] [--only NAME]...
 """
 
 import argparse
 import math
+import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from eventcap.training.schedule import Schedule
 VARIANTS = {
     "all": ({}, None),
     "with the concept detector": ({"concepts": True}, None),
+    "no disguise": ({"disguise": False}, None),
     "no change features": ({}, "detector.change"),
     "no concept loss": ({}, "detector.concept_head"),
     "no caption shortcut": ({}, "captioner.shortcut"),
@@ -37,28 +39,28 @@ VARIANTS = {
 }
 
 
-def trained(corpus, settings, silenced):
+def readings(name, corpus, settings, silenced):
+    """The trained run, and for the full one the parts that can be taken away without training again."""
     processes, videos = Processes.join("auto"), len(corpus.train.videos)
     run = new_run(corpus, settings, None, processes.device)
     if silenced:
         run.network.get_submodule(silenced).weight.requires_grad_(False).zero_()
     learner = Learner(run, processes, "auto")
+    run, unaveraged = Run(run.record, learner.result), Run(run.record, learner.network)
     schedule = Schedule(settings.epochs * math.ceil(videos / settings.batch_size_for(videos)))
     with closing(stream_batches(corpus, run.record, processes, 0)) as batches:
         while schedule.progress < 1:
             learner.step(next(batches).samples, schedule)
             schedule.step += 1
-    return Run(run.record, learner.result), learner.network
-
-
-def readings(name, run, unaveraged):
-    """The trained run, and for the full one the parts that can be taken away without training again."""
+            if name == "all" and schedule.step == schedule.total_steps // 3:
+                yield "stopped after a third", run
+                yield "stopped after a third, no weight averaging", unaveraged
     yield name, run
     if name == "all":
-        yield "no weight averaging", replace(run, network=unaveraged)
+        yield "no weight averaging", unaveraged
         for label, changes in {"no context": {}, "no context or beam": {"beam": 1}}.items():
-            settings = run.record.settings.changed({"context": False, **changes})
-            yield label, replace(run, record=run.record.model_copy(update={"settings": settings}))
+            plainer = run.record.settings.changed({"context": False, **changes})
+            yield label, replace(run, record=run.record.model_copy(update={"settings": plainer}))
         run.network.detector.stretch = 0
         yield "votes at one speed", run
 
@@ -68,7 +70,7 @@ def main():
     parser.add_argument("annotations", type=Path)
     parser.add_argument("cache", type=FeatureCache)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--epochs", type=int, default=60)
     parser.add_argument("--only", action="append", choices=VARIANTS)
     options = parser.parse_args()
 
@@ -83,9 +85,10 @@ def main():
             (changes, silenced), results = VARIANTS[name], {}
             for seed in range(options.seeds):
                 settings = preset("tuned").changed({**changes, "seed": seed, "epochs": options.epochs})
-                for label, run in readings(name, *trained(corpus, settings, silenced)):
+                for label, run in readings(name, corpus, settings, silenced):
                     scores = scorer.score(predict_videos(Predictor(run), corpus.cache, corpus.val.videos), [truth])
                     results.setdefault(label, []).append((scores.f1, scores.cider, scores.soda_c))
+                    print(f"seed {seed}, {label}:", np.round(results[label][-1], 1), file=sys.stderr)
             for label, by_seed in results.items():
                 print("| {} | {:.1f} | {:.0f} | {:.1f} |".format(label, *np.mean(by_seed, axis=0)), flush=True)
 
