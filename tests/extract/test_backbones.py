@@ -12,6 +12,7 @@ import timm
 import torch
 from extract.footage import cosines, write_blotches
 from PIL import Image
+from torch._inductor import cpp_builder
 
 from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError, UsageError
@@ -125,7 +126,9 @@ def test_a_download_is_kept_for_use_with_no_network(tmp_path, monkeypatch):
 
 def test_a_long_job_goes_on_where_there_is_no_compiler(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(extractor, "COMPILE_AFTER_SECONDS", 0)
-    monkeypatch.setattr("torch._inductor.config.cpp.cxx", (str(tmp_path / "no-compiler"),))
+    # A change to torch's config holds for one thread only, and compiling happens on another.
+    search = cpp_builder.cpp_compiler_search
+    monkeypatch.setattr(cpp_builder, "cpp_compiler_search", lambda _: search((str(tmp_path / "no-compiler"),)))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
     monkeypatch.setitem(swin.SIZES, "swin-tiny", (32, (1,)))  # one block is quick to trace
     monkeypatch.setitem(BUILT_IN, "swin-tiny", replace(BUILT_IN["swin-tiny"], dim=32))

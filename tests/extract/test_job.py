@@ -60,6 +60,7 @@ def other_weights(tmp_path):
 @contextmanager
 def started(videos, cache, *options, **settings):
     command = [sys.executable, "-m", "eventcap", "extract", videos, "--cache", cache.directory, "--backbone", STREAM]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would have the job ignore Ctrl-C
     with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True, **settings) as job:
         try:
             yield job

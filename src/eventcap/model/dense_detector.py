@@ -144,11 +144,8 @@ def changes(features: Tensor) -> Tensor:
     for span in CHANGE_SPANS:
         if half := span // 2:
             sums = sums[:-half] + sums[half:]
-        before, after, sizes = (
-            slice(margin - span, margin - span + edges),
-            slice(margin, margin + edges),
-            sums.norm(dim=1),
-        )
+        before, after = slice(margin - span, margin - span + edges), slice(margin, margin + edges)
+        sizes = sums.norm(dim=1)
         likeness.append((sums[before] * sums[after]).sum(1) / (sizes[before] * sizes[after] + 1e-6))
     stacked = torch.stack(likeness, dim=1)
     stacked = 3 * (stacked - stacked.mean(0))
