@@ -177,13 +177,12 @@ class Trainer:
         shares = processes.gather(
             predict_videos(predictor, self.corpus.cache, videos[processes.index :: processes.count])
         )
-        if not processes.is_main:
+        if not self.board:  # only the main process scores and writes
             return
         predictions = {video: events for share in shares for video, events in share.items()}
         scores = scorer.score(predictions, [{cached.video.id: cached.video for cached in videos}]).summary()
         epoch = round(self.schedule.step / self.steps_an_epoch, 2)
-        if self.board:
-            self.board.write("validation", scores, self.schedule.step)
+        self.board.write("validation", scores, self.schedule.step)
         save_weights(network, self.directory / LAST_WEIGHTS)
         if self.history.add({"step": self.schedule.step, "epoch": epoch, **scores}, keep=self.settings.keep):
             save_weights(network, self.directory / BEST_WEIGHTS)
