@@ -202,3 +202,11 @@ def test_thumbnails_are_upright_and_in_the_order_asked(tmp_path):
     video = write_video(tmp_path / "turned.mp4", rotation=90, start=60)
     images = [np.asarray(Image.open(io.BytesIO(jpeg))) for jpeg in thumbnails(video, [3.0, 0.0, 99.0, 3.0], 96)]
     assert [number_on(image[:, 16:-16]) for image in images] == [90, 0, 119, 90]
+
+
+@pytest.mark.parametrize("name", ["tagged.mkv", "tagged.mp4"])
+def test_metadata_that_is_not_text_does_not_stop_a_video(tmp_path, name):
+    path = write_video(tmp_path / name)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xff\xfe\xe9\x80"))
+    assert numbers_in(path)[1] == [15, 45, 75, 105]

@@ -40,7 +40,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         raise VideoError(path, "the file is empty")
     try:
         # A playlist under a video's name must not reach the network.
-        container = av.open(path.absolute(), metadata_errors="ignore", options={"protocol_whitelist": "file"})
+        container = av.open(path.absolute(), options={"protocol_whitelist": "file"})
     except OSError as error:
         raise VideoError(path, f"cannot be read ({error.strerror})") from error
     except av.FFmpegError as error:

@@ -32,7 +32,7 @@ def _probe(video: Path) -> Media:
     if video.is_dir():
         return {"problem": "is a folder of frames, which browsers cannot play"}
     try:
-        with av.open(video.absolute(), metadata_errors="replace") as container:
+        with av.open(video.absolute()) as container:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 return {"problem": "holds no picture that can be played"}
