@@ -11,8 +11,8 @@ from pathlib import Path
 
 from eventcap import FeatureCache
 from eventcap.core.settings import preset
+from eventcap.dataset.batches.samples import Grid
 from eventcap.dataset.corpus import load_corpus
-from eventcap.dataset.samples import Grid
 from eventcap.demo.walkthrough import BACKBONE, SETTINGS
 from eventcap.metrics.scorer import Scorer
 from eventcap.training.loop import train

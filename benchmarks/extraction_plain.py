@@ -12,8 +12,8 @@ import safetensors.torch
 import timm
 import torch
 
-from eventcap.extract.backbones import BUILT_IN
-from eventcap.extract.swin import with_timm_names
+from eventcap.extract.backbones.registry import BUILT_IN
+from eventcap.extract.backbones.swin import with_timm_names
 
 TIMM_NAMES = {"swin": "swin_base_patch4_window7_224", "swin-tiny": "swin_tiny_patch4_window7_224"}
 PICTURES_A_BATCH = int(os.environ.get("PICTURES_A_BATCH", 32))

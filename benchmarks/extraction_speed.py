@@ -21,8 +21,8 @@ from extraction_plain import plain_network
 from torch.utils.flop_counter import FlopCounterMode
 
 from eventcap.core.cache import FeatureCache
-from eventcap.extract.backbones import BUILT_IN
-from eventcap.extract.weights import find_weights
+from eventcap.extract.backbones.registry import BUILT_IN
+from eventcap.extract.backbones.weights import find_weights
 from eventcap.hardware import choose_device, uses_bf16
 
 

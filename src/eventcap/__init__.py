@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from eventcap.inference.captioner import load
     from eventcap.metrics.evaluation import evaluate
 
+__version__ = "0.3.0"
 __all__ = ["Event", "EventcapError", "FeatureCache", "evaluate", "load"]
 
 # Resolved on first use, so that scoring and `--help` never pay for importing torch.

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.records import Event, Video
-from eventcap.dataset import text_files
 from eventcap.dataset.annotations import count_quirks, read_annotations
-from eventcap.dataset.fields import FieldError, parse_time
+from eventcap.dataset.readers import text_files
+from eventcap.dataset.readers.fields import FieldError, parse_time
 
 EVENTS = (Event(83, 90, " Blend it. "), Event(5, 20, "Apply primer"))
 ACTIVITYNET = {"a": {"duration": 100, "timestamps": [[83, 90], [5, 20]], "sentences": [" Blend it. ", "Apply primer"]}}

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eventcap.core.records import Event
-from eventcap.dataset.disguise import disguised, strength_at
-from eventcap.dataset.samples import Grid, Sample
+from eventcap.dataset.batches.disguise import disguised, strength_at
+from eventcap.dataset.batches.samples import Grid, Sample
 
 
 def sample_of(*streams):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from eventcap.core.cache import Features
 from eventcap.core.records import Event
 from eventcap.core.settings import preset
-from eventcap.dataset.batching import shuffled_batches
-from eventcap.dataset.samples import Grid, make_sample
-from eventcap.dataset.vocabulary import Vocabulary, split_words
+from eventcap.dataset.batches.order import shuffled_batches
+from eventcap.dataset.batches.samples import Grid, make_sample
+from eventcap.dataset.batches.vocabulary import Vocabulary, split_words
 
 
 def clock(seconds, fps):

@@ -10,17 +10,18 @@ import numpy as np
 import pytest
 import timm
 import torch
-from extract.footage import cosines, write_blotches
+from footage import cosines, write_blotches
 from PIL import Image
 from torch._inductor import cpp_builder
 
 from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError, UsageError
-from eventcap.extract import extractor, runner, swin
-from eventcap.extract.backbones import BUILT_IN, describe
+from eventcap.extract import extractor
+from eventcap.extract.backbones import runner, swin
+from eventcap.extract.backbones.registry import BUILT_IN, describe
+from eventcap.extract.backbones.runner import Runner
+from eventcap.extract.backbones.weights import find_weights
 from eventcap.extract.job import extract
-from eventcap.extract.runner import Runner
-from eventcap.extract.weights import find_weights
 
 CPU = torch.device("cpu")
 TIMM_NAMES = {"swin-tiny": "swin_tiny_patch4_window7_224.ms_in1k", "resnet18": "resnet18.a1_in1k"}

@@ -16,15 +16,15 @@ from pathlib import Path
 import psutil
 import pytest
 import safetensors.torch
-from extract.footage import assert_same_cache, cosines, write_blotches, written
+from footage import assert_same_cache, cosines, write_blotches, written
 
 from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.files import atomic_path, remove_abandoned
-from eventcap.extract.backbones import BUILT_IN
+from eventcap.extract.backbones.registry import BUILT_IN
+from eventcap.extract.backbones.weights import find_weights
 from eventcap.extract.extractor import Extractor
 from eventcap.extract.job import extract
-from eventcap.extract.weights import find_weights
 
 STREAM = "swin-tiny"
 SECONDS = {"a": 1, "b": 2, "c": 1, "d": 2, "e": 1, "f": 7}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from eventcap.dataset.vocabulary import Vocabulary
+from eventcap.dataset.batches.vocabulary import Vocabulary
 from eventcap.inference.context import StepContext
 from eventcap.inference.prediction import rank
 from eventcap.model.captioner import Hypothesis

@@ -5,8 +5,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from eventcap.model.deformable import DeformableAttention, Scales
 from eventcap.model.packing import Layout
+from eventcap.model.query.deformable import DeformableAttention, Scales
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 WIDTH, HEADS, LEVELS, POINTS = 16, 2, 3, 2

@@ -9,9 +9,9 @@ from torch import nn, tensor
 
 from eventcap.model.captioner import Captioner
 from eventcap.model.losses import focal_loss, gaussian_counter_loss
-from eventcap.model.matcher import match
-from eventcap.model.query_criterion import QueryCriterion
-from eventcap.model.query_detector import QueryOutputs
+from eventcap.model.query.criterion import QueryCriterion
+from eventcap.model.query.detector import QueryOutputs
+from eventcap.model.query.matcher import match
 from eventcap.model.records import Targets
 from eventcap.model.segments import generalised_iou, iou
 

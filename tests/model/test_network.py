@@ -4,9 +4,9 @@ from torch import nn
 from torch.testing import assert_close
 from toy_corpus import small
 
-from eventcap.model.consensus import cast_votes, choose_segments
-from eventcap.model.dense_criterion import edge_loss
-from eventcap.model.dense_detector import CHANGE_SPANS, Frames, changes
+from eventcap.model.dense.consensus import cast_votes, choose_segments
+from eventcap.model.dense.criterion import edge_loss
+from eventcap.model.dense.detector import CHANGE_SPANS, Frames, changes
 from eventcap.model.network import Network, Sizes
 from eventcap.model.packing import Layout
 from eventcap.model.records import Inputs

@@ -7,7 +7,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from eventcap.model.packing import Layout, TemporalConvolution
-from eventcap.model.pyramid import Pyramid, VideoNorm
+from eventcap.model.query.pyramid import Pyramid, VideoNorm
 
 CPU = torch.device("cpu")
 lengths = st.lists(st.integers(1, 40), min_size=1, max_size=4).map(tuple)

@@ -6,7 +6,7 @@ from PIL import Image
 from toy_corpus import DIM, SMALL, as_options
 
 from eventcap.core.errors import UsageError
-from eventcap.dataset.samples import read_sample
+from eventcap.dataset.batches.samples import read_sample
 from eventcap.inference.prediction import Predictor, to_inputs
 from eventcap.training.ablation_rows import plan_rows
 from eventcap.training.batches import to_targets

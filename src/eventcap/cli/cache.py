@@ -36,10 +36,10 @@ def import_features(
     Example:
       eventcap import-features i3d_rgb.hdf5 --cache cache --name i3d_rgb --annotations train.json
     """
+    from eventcap.cache import importing
     from eventcap.core.cache import FeatureCache
     from eventcap.dataset.annotations import read_annotations
     from eventcap.dataset.coverage import survey
-    from eventcap.extract import importing
 
     features = FeatureCache(cache)
     files = [read_annotations(path) for path in annotations or []]
@@ -74,8 +74,8 @@ def export_features(
     Example:
       eventcap export-features swin swin.hdf5 --cache cache
     """
+    from eventcap.cache import exporting
     from eventcap.core.cache import FeatureCache
-    from eventcap.extract import exporting
 
     count = exporting.export_features(FeatureCache(cache), stream, out)
     print(f"{out}: {count} videos")
@@ -100,9 +100,9 @@ def check(
     Example:
       eventcap check --cache cache --annotations train.json --annotations val.json
     """
+    from eventcap.cache.checking import check_cache
     from eventcap.core.cache import FeatureCache
     from eventcap.dataset.annotations import read_annotations
-    from eventcap.extract.checking import check_cache
 
     report = check_cache(FeatureCache(cache), [read_annotations(path) for path in annotations or []])
     print("\n".join(report.findings))

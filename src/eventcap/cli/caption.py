@@ -56,7 +56,7 @@ def caption(
     Example:
       eventcap caption lesson.mp4 --run run --format srt --format html --out captions
     """
-    from eventcap.extract.sources import find_sources
+    from eventcap.video.sources import find_sources
 
     sources = find_sources(videos, frame_rate)
 

@@ -131,7 +131,7 @@ def evaluate(
 
 
 def _find_videos(folder: Path, video_ids: Iterable[str]) -> dict[str, Path]:
-    from eventcap.extract.sources import find_sources
+    from eventcap.video.sources import find_sources
 
     sources = find_sources([folder], annotated=video_ids)
     return {video_id: source.path for video_id, source in sources.items() if source.path.is_file()}

@@ -42,8 +42,8 @@ def download(backbone: BackboneOption = None) -> None:
       eventcap download --backbone swin --backbone i3d
     """
     from eventcap.core.errors import EventcapError
-    from eventcap.extract.backbones import DEFAULT_BACKBONES, describe, stream_name
-    from eventcap.extract.weights import find_weights
+    from eventcap.extract.backbones.registry import DEFAULT_BACKBONES, describe, stream_name
+    from eventcap.extract.backbones.weights import find_weights
 
     backbones = {name: describe(name) for name in map(stream_name, backbone or DEFAULT_BACKBONES)}
     failures = []
@@ -86,7 +86,7 @@ def extract(
     """
     from eventcap.core.cache import FeatureCache
     from eventcap.extract import job
-    from eventcap.extract.backbones import DEFAULT_BACKBONES
+    from eventcap.extract.backbones.registry import DEFAULT_BACKBONES
 
     started = time.monotonic()
     try:

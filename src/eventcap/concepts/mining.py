@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from eventcap.core.errors import EventcapError
-from eventcap.dataset.vocabulary import split_words
+from eventcap.dataset.batches.vocabulary import split_words
 
 DEFAULT_COUNT = 100
 AUXILIARIES = frozenset("am is are was were be been being has have had do does did".split())  # noqa: SIM905

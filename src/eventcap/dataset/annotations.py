@@ -10,10 +10,10 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.ids import fold
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Video
-from eventcap.dataset.corpora import read_corpus
-from eventcap.dataset.sheets import read_delimited, read_workbook
-from eventcap.dataset.tables import Row, read_table
-from eventcap.dataset.text_files import parse_json_values, read_text
+from eventcap.dataset.readers.published import read_corpus
+from eventcap.dataset.readers.sheets import read_delimited, read_workbook
+from eventcap.dataset.readers.tables import Row, read_table
+from eventcap.dataset.readers.text_files import parse_json_values, read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")  # the last four get advice on how to save them
 _ROUNDING_SECONDS = 0.05  # ActivityNet rounds its ends and its durations separately

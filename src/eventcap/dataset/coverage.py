@@ -12,8 +12,8 @@ from eventcap.core.progress import log
 from eventcap.core.records import Video
 from eventcap.dataset.annotations import Annotations
 from eventcap.dataset.durations import compare_durations, uncertainty
-from eventcap.dataset.fields import Problems
-from eventcap.dataset.tables import check_within
+from eventcap.dataset.readers.fields import Problems
+from eventcap.dataset.readers.tables import check_within
 
 
 @dataclass(frozen=True)

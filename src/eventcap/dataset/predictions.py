@@ -9,8 +9,8 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_text
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions
-from eventcap.dataset.fields import FieldError, Problems, is_finite_number, parse_sentence, parse_span
-from eventcap.dataset.text_files import parse_json_values, read_text
+from eventcap.dataset.readers.fields import FieldError, Problems, is_finite_number, parse_sentence, parse_span
+from eventcap.dataset.readers.text_files import parse_json_values, read_text
 
 _EVENT_FORM = '{"timestamp": [start, end], "sentence": "..."}'
 

@@ -1,1 +1,1 @@
-"""Video to features: decoding, backbones, the resumable job, import and export."""
+"""The resumable job that fills a cache from videos, and its workers."""

@@ -15,13 +15,13 @@ import torch
 from eventcap.core.cache import Features, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
-from eventcap.extract.backbones import Backbone
-from eventcap.extract.decoders import Message, Order, decode_all
-from eventcap.extract.runner import Runner
-from eventcap.extract.sampling import Opened, Sampling
-from eventcap.extract.sources import Source, VideoError
-from eventcap.extract.weights import find_weights, sha256, weights_by_stream
+from eventcap.extract.backbones.registry import Backbone
+from eventcap.extract.backbones.runner import Runner
+from eventcap.extract.backbones.weights import find_weights, sha256, weights_by_stream
 from eventcap.hardware import choose_device, keep_freed_memory
+from eventcap.video.decoders import Message, Order, decode_all
+from eventcap.video.sampling import Opened, Sampling
+from eventcap.video.sources import Source, VideoError
 
 COMPILE_AFTER_SECONDS = 600.0
 """Compiling takes a minute or two and saves up to a third. A job that has run this long is likely to repay it."""

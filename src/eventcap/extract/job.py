@@ -9,10 +9,10 @@ from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.files import remove_abandoned
 from eventcap.core.progress import log, progress
-from eventcap.extract.backbones import BUILT_IN, Backbone, describe, stream_name
-from eventcap.extract.sources import VideoError, find_sources, shard_of
-from eventcap.extract.weights import find_weights, sha256, weights_by_stream
+from eventcap.extract.backbones.registry import BUILT_IN, Backbone, describe, stream_name
+from eventcap.extract.backbones.weights import find_weights, sha256, weights_by_stream
 from eventcap.extract.work import Outcome, Task, Work
+from eventcap.video.sources import VideoError, find_sources, shard_of
 
 SLOWEST_RATE, FASTEST_RATE = 0.001, 1000
 

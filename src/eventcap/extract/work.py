@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eventcap.core.cache import FeatureCache, Features, Recipe
-from eventcap.extract.sources import Source, VideoError
+from eventcap.video.sources import Source, VideoError
 
 if TYPE_CHECKING:
     from eventcap.extract.extractor import Extractor
@@ -56,7 +56,7 @@ class Work:
         self, tasks: Sequence[Task], extractor: "Extractor", advance: Callable[[float], None] = lambda share: None
     ) -> Iterator[Outcome]:
         """Extract and store each video. The cache is asked again at its turn, as others may be filling it too."""
-        from eventcap.extract.decoders import Order
+        from eventcap.video.decoders import Order
 
         unfinished = {task.id: task for task in tasks}
         missing = ((task, self.missing_streams(task)) for task in tasks)

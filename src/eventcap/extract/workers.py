@@ -15,8 +15,8 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from eventcap.core.errors import EventcapError
-from eventcap.extract.sources import VideoError
 from eventcap.extract.work import Outcome, Task, Work
+from eventcap.video.sources import VideoError
 
 if TYPE_CHECKING:
     from eventcap.extract.extractor import Extractor

@@ -7,8 +7,8 @@ from eventcap.core.cache import FeatureCache
 from eventcap.core.progress import log, progress
 from eventcap.core.records import Event
 from eventcap.dataset.annotations import Annotations
+from eventcap.dataset.batches.samples import read_sample
 from eventcap.dataset.coverage import CachedVideo, find_cached
-from eventcap.dataset.samples import read_sample
 from eventcap.hardware import choose_device
 from eventcap.inference.prediction import Predictor
 from eventcap.runs.record import load_run

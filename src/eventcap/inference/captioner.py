@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.records import Event
-from eventcap.dataset.samples import make_sample
+from eventcap.dataset.batches.samples import make_sample
 from eventcap.extract.extractor import Extractor
 from eventcap.hardware import choose_device
 from eventcap.inference.prediction import Predictor

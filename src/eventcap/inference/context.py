@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from eventcap.dataset.vocabulary import Vocabulary
+from eventcap.dataset.batches.vocabulary import Vocabulary
 from eventcap.model.captioner import Hypothesis
 from eventcap.runs.record import Script
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from eventcap.core.records import Event
-from eventcap.dataset.samples import Sample
+from eventcap.dataset.batches.samples import Sample
 from eventcap.hardware import autocast
 from eventcap.inference.context import StepContext
 from eventcap.model.captioner import Hypothesis

@@ -10,8 +10,8 @@ from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions, Video
 from eventcap.dataset.annotations import Annotations, read_annotations
-from eventcap.dataset.corpora import read_corpus
 from eventcap.dataset.predictions import parse_predictions, read_predictions
+from eventcap.dataset.readers.published import read_corpus
 from eventcap.metrics.localisation import References, scored_videos
 from eventcap.metrics.scorer import Scorer
 from eventcap.metrics.scores import Scores

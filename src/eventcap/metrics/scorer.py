@@ -1,9 +1,9 @@
 """Scoring again and again, without starting Java or aligning a pair of sentences twice."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.metadata import version
 from typing import Self
 
+from eventcap import __version__
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import progress
 from eventcap.core.records import Event, Predictions
@@ -116,6 +116,6 @@ def _signature(references: References, video_ids: Sequence[str], text: Text) -> 
         "text": text,
         "meteor": "1.5",
         "soda": "c",
-        "eventcap": version("eventcap"),
+        "eventcap": __version__,
     }
     return "|".join(f"{name}:{value}" for name, value in settings.items())

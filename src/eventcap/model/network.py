@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from eventcap.core.settings import Settings
 from eventcap.model.captioner import Captioner
-from eventcap.model.dense_detector import DenseDetector, DenseOutputs
+from eventcap.model.dense.detector import DenseDetector, DenseOutputs
 from eventcap.model.layers import ConceptDetector
-from eventcap.model.query_detector import QueryDetector, QueryOutputs
+from eventcap.model.query.detector import QueryDetector, QueryOutputs
 from eventcap.model.records import Inputs, Proposals
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
 from eventcap.core.records import Event
-from eventcap.extract.sources import Source
-from eventcap.extract.thumbnails import thumbnails
 from eventcap.report.captioned import CaptionedVideo, ConceptTrack, display_name, event_fields, in_time_order
 from eventcap.report.media import media_for_page
 from eventcap.report.page import render_page
+from eventcap.video.sources import Source
+from eventcap.video.thumbnails import thumbnails
 
 THUMBNAIL_HEIGHT = 120
 CONCEPT_COLUMNS = 600

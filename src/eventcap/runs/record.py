@@ -15,7 +15,7 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_bytes, write_text
 from eventcap.core.progress import log
 from eventcap.core.settings import Settings
-from eventcap.dataset.vocabulary import Vocabulary
+from eventcap.dataset.batches.vocabulary import Vocabulary
 from eventcap.model.network import Network, Sizes
 
 RECORD_FILE, BEST_WEIGHTS, LAST_WEIGHTS = "run.json", "best.safetensors", "last.safetensors"

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from eventcap.concepts.mining import concept_targets
-from eventcap.dataset.batching import shuffled_batches
+from eventcap.dataset.batches.disguise import disguised, strength_at
+from eventcap.dataset.batches.order import shuffled_batches
+from eventcap.dataset.batches.samples import Sample, read_sample
 from eventcap.dataset.corpus import Corpus
-from eventcap.dataset.disguise import disguised, strength_at
-from eventcap.dataset.samples import Sample, read_sample
 from eventcap.model.records import Targets
 from eventcap.runs.record import UNLABELLED, RunRecord
 from eventcap.training.processes import Processes

@@ -12,11 +12,11 @@ from eventcap.concepts.stream import stored_concepts
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.progress import log
 from eventcap.core.settings import Settings
+from eventcap.dataset.batches.samples import read_sample
+from eventcap.dataset.batches.vocabulary import Vocabulary
 from eventcap.dataset.corpus import Corpus
-from eventcap.dataset.samples import read_sample
-from eventcap.dataset.vocabulary import Vocabulary
 from eventcap.inference.prediction import to_inputs
-from eventcap.model.dense_detector import DenseDetector
+from eventcap.model.dense.detector import DenseDetector
 from eventcap.runs.record import UNLABELLED, Run, RunRecord, Script, load_run
 from eventcap.training.finetuning import START_FINGERPRINT, check_fits, copy_weights, weights_fingerprint
 
@@ -43,7 +43,7 @@ def new_run(corpus: Corpus, settings: Settings, init: Path | None, device: torch
         training_ids=tuple(cached.video.id for cached in corpus.train.videos),
         validation_ids=tuple(cached.video.id for cached in corpus.val.videos),
         fingerprints=_fingerprints(corpus, init),
-        versions={package: version(package) for package in ("eventcap", "torch", "numpy")},
+        versions={package: version(package) for package in ("torch", "numpy")},
     )
     torch.manual_seed(settings.seed)
     run = Run(record, record.build_network())

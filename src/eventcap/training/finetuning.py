@@ -7,8 +7,8 @@ import torch
 
 from eventcap.core.errors import EventcapError, listed
 from eventcap.dataset.corpus import Corpus
-from eventcap.extract.weights import sha256
-from eventcap.model.dense_detector import DenseDetector
+from eventcap.extract.backbones.weights import sha256
+from eventcap.model.dense.detector import DenseDetector
 from eventcap.runs.record import BEST_WEIGHTS, Run, RunRecord
 
 START_FINGERPRINT = "the run to start from (--init)"

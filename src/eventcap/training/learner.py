@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eventcap.dataset.samples import Sample
+from eventcap.dataset.batches.samples import Sample
 from eventcap.hardware import autocast, keep_freed_memory
 from eventcap.inference.prediction import to_inputs
-from eventcap.model.dense_criterion import DenseCriterion
-from eventcap.model.query_criterion import QueryCriterion
+from eventcap.model.dense.criterion import DenseCriterion
+from eventcap.model.query.criterion import QueryCriterion
 from eventcap.runs.record import Run
 from eventcap.training.batches import to_targets
 from eventcap.training.processes import Processes

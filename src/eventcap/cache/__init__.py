@@ -1,0 +1,1 @@
+"""Importing, exporting and checking cached features. No torch."""

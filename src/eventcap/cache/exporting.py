@@ -1,0 +1,43 @@
+"""Writing one stream as one HDF5 file, for other tools and other machines."""
+
+from pathlib import Path
+
+import h5py
+
+from eventcap.cache.stored_arrays import EXPORT_MARK
+from eventcap.core.cache import FeatureCache
+from eventcap.core.errors import EventcapError
+from eventcap.core.files import atomic_path
+from eventcap.core.progress import progress
+from eventcap.dataset.coverage import refuse_other_recipe
+
+
+def export_features(cache: FeatureCache, stream: str, target: Path) -> int:
+    """Write one (rows, dim) dataset a video, named by its id, and return how many. Only an export is overwritten."""
+    recipe = cache.recipe(stream)
+    if target.resolve().parent.parent == cache.directory.resolve():
+        raise EventcapError(f"{target}: the cache's folders are for streams only. Write the file somewhere else.")
+    if target.exists() and not _is_replaceable(target):
+        raise EventcapError(f"{target}: it exists, and is not an earlier export. Choose another name, or delete it.")
+    videos = cache.videos(stream)
+    with (
+        atomic_path(target) as partial,
+        partial.open("wb+") as raw,
+        h5py.File(raw, "w") as file,
+        progress(f"Exporting {stream}", len(videos)) as advance,
+    ):
+        file.attrs.update({EXPORT_MARK: recipe.to_json(), "fps": recipe.fps})
+        for video_id in videos:
+            refuse_other_recipe(cache.path(stream, video_id), cache.entry(stream, video_id), recipe)
+            features = cache.read(stream, video_id)
+            dataset = file.create_dataset(video_id, data=features.values)
+            dataset.attrs.update(fps=features.fps, duration=features.duration)
+            advance(1)
+    return len(videos)
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not (path.is_file() and h5py.is_hdf5(path)):
+        return path.is_file() and path.stat().st_size == 0
+    with h5py.File(path, "r", locking=False) as file:
+        return EXPORT_MARK in file.attrs

@@ -1,0 +1,1 @@
+"""The dense Segmenter of the `tuned` preset."""

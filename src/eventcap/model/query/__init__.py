@@ -1,0 +1,1 @@
+"""The query Segmenter of the `paper` and `baseline` presets."""

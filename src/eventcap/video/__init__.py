@@ -1,0 +1,1 @@
+"""Finding, timing and decoding the frames of a video. No torch."""
