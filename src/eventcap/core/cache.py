@@ -67,10 +67,13 @@ class Features:
 
 
 class FeatureCache:
-    """Reads and writes one cache directory. Any number of processes may share it."""
+    """Reads and writes one cache directory. Any number of processes may share it. It is also a path."""
 
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self.directory = Path(directory)
+
+    def __fspath__(self) -> str:
+        return str(self.directory)
 
     def path(self, stream: str, video_id: str) -> Path:
         return self.stream_directory(stream) / f"{_file_name(video_id, 'video id')}.h5"
