@@ -73,7 +73,7 @@ def test_auto_keeps_bf16_only_if_a_trial_is_faithful(monkeypatch, demanded, keep
     small = replace(describe("resnet18"), view=replace(BUILT_IN["swin"].view, size=32))
     weights, pixels = find_weights("resnet18", small), [np.asarray(picture(32, 32))[None]]
     exact = Runner(small, weights, CPU, "fp32")(pixels)
-    monkeypatch.setattr(runner, "uses_bf16", lambda precision, device: True)
+    monkeypatch.setattr("eventcap.hardware.has_native_bf16", lambda device: True)
     monkeypatch.setattr(runner, "FAITHFUL_COSINE", demanded)
     assert np.array_equal(Runner(small, weights, CPU, "auto")(pixels), exact) != keeps_bf16
 

@@ -25,6 +25,7 @@ from eventcap.extract.backbones.registry import BUILT_IN
 from eventcap.extract.backbones.weights import find_weights
 from eventcap.extract.extractor import Extractor
 from eventcap.extract.job import extract
+from eventcap.hardware import Hardware
 
 STREAM = "swin-tiny"
 SECONDS = {"a": 1, "b": 2, "c": 1, "d": 2, "e": 1, "f": 7}
@@ -91,7 +92,7 @@ def busy_worker(root):
 
 
 def test_one_video_alone_gives_its_rows_in_the_cache(videos, plain):
-    extractor = Extractor.from_recipes({STREAM: plain.recipe(STREAM)}, weights={}, device="auto", precision="auto")
+    extractor = Extractor.from_recipes({STREAM: plain.recipe(STREAM)}, weights={}, hardware=Hardware.choose())
     alone, cached = extractor.features(videos / "d.mp4")[STREAM], plain.read(STREAM, "d")
     assert (alone.fps, alone.duration) == (cached.fps, cached.duration) == (1, 2)
     assert cosines(alone.values, cached.values).min() >= 0.999 > cosines(alone.values[::-1], cached.values).max()
@@ -100,7 +101,7 @@ def test_one_video_alone_gives_its_rows_in_the_cache(videos, plain):
 def test_streams_may_differ_in_rate(videos, plain, cache):
     extract([videos / "b.mp4"], cache, [STREAM], fps=2)
     recipes = {"slow": plain.recipe(STREAM), "fast": cache.recipe(STREAM)}
-    streams = Extractor.from_recipes(recipes, weights={}, device="auto", precision="auto").features(videos / "b.mp4")
+    streams = Extractor.from_recipes(recipes, weights={}, hardware=Hardware.choose()).features(videos / "b.mp4")
     assert cosines(streams["slow"].values, streams["fast"].values[1::2]).min() >= 0.999
 
 
@@ -110,7 +111,7 @@ def test_another_recipe_is_refused_even_with_nothing_to_do(videos, plain, other_
     with pytest.raises(EventcapError, match="weights_sha256 is"):
         extract([videos], plain, [STREAM], weights=other_weights)
     with pytest.raises(EventcapError, match="made with other weights"):
-        Extractor.from_recipes({STREAM: plain.recipe(STREAM)}, weights=other_weights, device="cpu", precision="auto")
+        Extractor.from_recipes({STREAM: plain.recipe(STREAM)}, weights=other_weights, hardware=Hardware.choose())
 
 
 @pytest.mark.parametrize(

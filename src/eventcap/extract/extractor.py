@@ -18,7 +18,7 @@ from eventcap.core.progress import log
 from eventcap.extract.backbones.registry import Backbone
 from eventcap.extract.backbones.runner import Runner
 from eventcap.extract.backbones.weights import find_weights, sha256, weights_by_stream
-from eventcap.hardware import choose_device, keep_freed_memory
+from eventcap.hardware import Hardware, keep_freed_memory
 from eventcap.video.decoders import Message, Order, decode_all
 from eventcap.video.sampling import Opened, Sampling
 from eventcap.video.sources import Source, VideoError
@@ -63,12 +63,11 @@ class Extractor:
         recipes: Mapping[str, Recipe],
         *,
         weights: Mapping[str, Path],
-        device: str,
-        precision: str,
+        hardware: Hardware,
         cores: int | None = None,
     ) -> "Extractor":
         """Load each stream's backbone, and refuse weights other than those that its recipe names."""
-        chosen, given, runners = choose_device(device), weights_by_stream(weights, recipes), {}
+        given, runners = weights_by_stream(weights, recipes), {}
         keep_freed_memory()
         for name, recipe in recipes.items():
             backbone = Backbone.from_recipe(name, recipe)
@@ -78,8 +77,8 @@ class Extractor:
                     f"{file}: the stream '{name}' was made with other weights (SHA-256 {expected}). "
                     f"Pass those with --weights {name}=PATH."
                 )
-            runners[name] = Runner(backbone, file, chosen, precision)
-        return cls(recipes, runners, chosen, cores or min(joblib.cpu_count(), torch.get_num_threads()))
+            runners[name] = Runner(backbone, file, hardware.device, "auto" if hardware.bf16 else "fp32")
+        return cls(recipes, runners, hardware.device, cores or min(joblib.cpu_count(), torch.get_num_threads()))
 
     def features(self, video: Path, frame_rate: float | None = None) -> dict[str, Features]:
         """Every stream of one video file, or of one folder of frames taken at `frame_rate` a second."""

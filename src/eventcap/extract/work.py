@@ -47,9 +47,10 @@ class Work:
 
     def load(self, cores: int | None = None) -> "Extractor":
         from eventcap.extract.extractor import Extractor
+        from eventcap.hardware import Hardware
 
         return Extractor.from_recipes(
-            self.recipes, weights=self.weights, device=self.device, precision=self.precision, cores=cores
+            self.recipes, weights=self.weights, hardware=Hardware.choose(self.device, self.precision), cores=cores
         )
 
     def do(

@@ -8,7 +8,7 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.records import Event
 from eventcap.dataset.batches.samples import make_sample
 from eventcap.extract.extractor import Extractor
-from eventcap.hardware import choose_device
+from eventcap.hardware import Hardware, choose_device
 from eventcap.inference.prediction import Predictor
 from eventcap.report.formats import CaptionedVideo, ConceptTrack
 from eventcap.runs.record import load_run
@@ -50,5 +50,7 @@ def load(
             "Import the video's features the same way, then use `eventcap predict`."
         )
     files = {name: Path(path) for name, path in (weights or {}).items()}
-    extractor = Extractor.from_recipes(loaded.record.recipes, weights=files, device=device, precision=precision)
+    extractor = Extractor.from_recipes(
+        loaded.record.recipes, weights=files, hardware=Hardware.choose(device, precision)
+    )
     return VideoCaptioner(Predictor(loaded, precision), extractor)

@@ -14,7 +14,7 @@ from eventcap.core.progress import log
 from eventcap.extract.backbones import swin
 from eventcap.extract.backbones.networks import load_network
 from eventcap.extract.backbones.registry import Backbone
-from eventcap.hardware import uses_bf16
+from eventcap.hardware import Hardware
 
 FAITHFUL_COSINE = 0.9995
 """What a shortcut must reach on a trial batch, so that every real row stays above 0.999."""
@@ -29,7 +29,7 @@ class Runner:
         self._network = network = load_network(backbone.architecture, weights).to(device)
         self._mean, self._std = (255 * torch.tensor(values, device=device) for values in (backbone.mean, backbone.std))
         self._bf16 = self._fixed_batch = False
-        if uses_bf16(precision, device):
+        if Hardware.choose(str(device), precision).bf16:
             self._use_bf16(network, on_trial=precision == "auto" and backbone.architecture not in swin.SIZES)
         # A CPU core is fastest while a batch's activations stay in its cache.
         pictures = {"cpu": 8 if self._bf16 else 4, "mps": 32}.get(device.type, 128)
