@@ -60,12 +60,12 @@ def test_an_export_is_plain_hdf5_and_imports_again_at_its_own_rate(cli, tmp_path
 
 
 def test_an_export_overwrites_only_an_export(tmp_path, cache):
-    assert export_features(cache, "s", tmp_path / "s.hdf5") == export_features(cache, "s", tmp_path / "s.hdf5") == 3
+    assert export_features("s", tmp_path / "s.hdf5", cache) == export_features("s", tmp_path / "s.hdf5", cache) == 3
     theirs = shutil.copy(cache.path("s", "a"), tmp_path / "theirs.hdf5")
     with pytest.raises(EventcapError, match="not an earlier export"):
-        export_features(cache, "s", theirs)
+        export_features("s", theirs, cache)
     with pytest.raises(EventcapError, match="for streams only"):
-        export_features(cache, "s", cache.path("s", "all"))
+        export_features("s", cache.path("s", "all"), cache)
 
 
 @pytest.mark.parametrize(
@@ -93,4 +93,4 @@ def test_check_compares_streams_and_refuses_an_empty_cache(tmp_path, cache, sour
     [problem] = check_cache(cache).problems
     assert "a wrong rate" in problem
     with pytest.raises(EventcapError, match="no such folder"):
-        check_cache(FeatureCache(tmp_path / "typo"))
+        check_cache(str(tmp_path / "typo"))

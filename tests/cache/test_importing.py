@@ -77,12 +77,16 @@ def test_folder_layouts(cache, folder, files):
     assert_holds(cache, "rgb", a=A, b=B)
 
 
-def test_annotations_give_the_ids(cache, folder):
+def test_annotations_give_the_ids(cache, folder, tmp_path):
+    (tmp_path / "ids.json").write_text('["a", "b", "c_rgb"]')
+    (tmp_path / "others.json").write_text('["z"]')
     source = folder({"v_a.npy": A, "Title-b.npy": B, "c_rgb.npy": A, "other.npy": B})
-    assert import_features(source, cache, "s", annotated_ids={"a", "b", "c_rgb"}).unmatched == ["other"]
+    summary = import_features(str(source), str(cache.directory), "s", annotations=str(tmp_path / "ids.json"))
+    assert summary.unmatched == ["other"]
+    assert summary.coverage[str(tmp_path / "ids.json")].describe() == "3 of 3 videos"
     assert_holds(cache, "s", a=A, b=B, c_rgb=A)
     with pytest.raises(EventcapError, match="no video matches an annotated id"):
-        import_features(source, cache, "s", annotated_ids={"z"})
+        import_features(source, cache, "s", annotations=[tmp_path / "others.json"])
 
 
 def test_several_kinds_of_array_need_a_key(cache, folder):

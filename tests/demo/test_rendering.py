@@ -26,7 +26,7 @@ def test_a_product_is_on_screen_exactly_during_the_annotated_steps(corpus):
     (entry,) = json.loads((corpus / "val.json").read_text())
     with av.open(corpus / "videos" / entry["name"]) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.format.name) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.format.name) == ("h264", "yuv420p")
         assert stream.duration * stream.time_base == entry["duration"]
         card_edge = {frame.time: frame.to_ndarray(format="rgb24")[170:225, 15:17] for frame in container.decode(stream)}
     spans = [(seconds(step["startime"]), seconds(step["endtime"])) for step in entry["step"].values()]

@@ -210,3 +210,20 @@ def test_the_evaluation_page_sorts_splits_errors_and_seeks(page, tmp_path):
     expect(page.locator("#problem")).to_have_text("v1234 has no video file in this report.")
     expect(steps).to_have_count(4)
     assert fits_a_phone(page)
+
+
+@pytest.mark.parametrize("events", [[], [Event(4, 6, "chop"), Event(2, 18, "cook"), Event(2, 3, "wash")]])
+def test_both_pages_show_no_events_and_nested_ones(page, tmp_path, events):
+    video = film(tmp_path / "clip.mp4")
+    write_output(CaptionedVideo(video, SECONDS, events), "html", tmp_path / "video.html")
+    truth = {"v": Video("v", SECONDS, tuple(events))}
+    unscored = {"summary": {}, "per_video": {}, "signature": ""}
+    write_evaluation_report(tmp_path / "errors.html", {"v": events}, truth, video_files={"v": video}, **unscored)
+    for name, tracks in (("video.html", 1), ("errors.html", 2)):
+        page.goto((tmp_path / name).as_uri())
+        expect(page.locator(".step")).to_have_count(len(events))
+        expect(page.locator(".lane")).to_have_count(tracks * (2 if events else 1))
+        expect(page.get_by_text("No steps to show.")).to_have_count(0 if events else 1)
+        for key in ("PageUp", "PageDown", "Home", *["ArrowRight"] * 5):
+            page.locator("#timeline").press(key)
+        expect(page.locator("#now")).to_have_text("cook · chop" if events else "")

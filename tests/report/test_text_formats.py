@@ -14,6 +14,7 @@ from eventcap.core.errors import UsageError
 from eventcap.core.records import Event
 from eventcap.report.chapters import chapters
 from eventcap.report.formats import FORMATS, CaptionedVideo, write_output
+from eventcap.report.table import event_table
 
 PLAIN = ["=SUM(A1:A2)", "salt & pepper --> pan", "1 < 2", "3 > 2", "涂口红, très bien 💄", "42", "NOTE this", "WEBVTT"]
 MARKUP = [
@@ -122,3 +123,22 @@ def test_a_different_file_of_the_same_name_is_kept(tmp_path):
     kept = {path.name: path.read_text() for path in tmp_path.glob("*~")}
     assert kept == {"lesson.srt.~1~": "first draft", "lesson.srt.~2~": "second draft"}
     assert "Stir" in target.read_text()
+
+
+def test_a_video_with_no_events(tmp_path):
+    assert json.loads(written(tmp_path, "json", []).read_bytes())["events"] == []
+    assert written(tmp_path, "srt", []).read_text() == ""
+    assert written(tmp_path, "vtt", []).read_text().strip() == "WEBVTT"
+    assert written(tmp_path, "chapters", []).read_text() == "0:00 Intro\n"
+    assert event_table([]) == "No steps."
+
+
+def test_an_event_comes_before_those_nested_inside_it(tmp_path):
+    cues = [(20, 90, "make the sauce"), (20, 30, "chop"), (40, 60, "fry"), (100, 120, "serve")]
+    events = [Event(*cue) for cue in reversed(cues)]
+    stored = json.loads(written(tmp_path, "json", events).read_bytes())["events"]
+    assert [(event["start"], event["end"], event["sentence"]) for event in stored] == cues
+    for format_name in ("srt", "vtt"):
+        assert sorted(read_with_ffmpeg(written(tmp_path, format_name, events))) == sorted(cues)
+    text = written(tmp_path, "chapters", events).read_text()
+    assert text == "0:00 Intro\n0:20 make the sauce; chop\n0:40 fry\n1:40 serve\n"

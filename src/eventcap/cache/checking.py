@@ -1,8 +1,9 @@
 """Verifying a cache: every file whole and true to its stream, and every annotated video there."""
 
-from collections import Counter
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from eventcap.core.cache import CONCEPTS, Entry, FeatureCache, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import PARTIAL_SUFFIX
 from eventcap.core.progress import log, progress
-from eventcap.dataset.annotations import Annotations
-from eventcap.dataset.coverage import refuse_other_recipe, survey
+from eventcap.dataset.coverage import AnnotationPaths, read_each, survey
 from eventcap.dataset.durations import compare_durations
 
 
@@ -24,25 +24,28 @@ class CheckReport:
     problems: list[str] = field(default_factory=list)
 
 
-def check_cache(cache: FeatureCache, annotation_files: Sequence[Annotations] = ()) -> CheckReport:
+def check_cache(cache: str | Path | FeatureCache, annotations: AnnotationPaths = ()) -> CheckReport:
     """Read every file in full, and change none."""
+    cache = FeatureCache(cache)
+    files = read_each(annotations)
     if not cache.streams():
         cause = "it holds no features" if cache.directory.is_dir() else "no such folder"
         raise EventcapError(f"{cache.directory}: {cause}. Run extract or import-features first.")
     report = CheckReport()
     sound = {stream: _check_stream(cache, stream, report) for stream in cache.streams()}
     sound.pop(CONCEPTS, None)  # derived when it is needed, so it may lag behind the others
-    if not annotation_files:
-        report.problems += compare_durations(sound, {}).causes
-    for annotations in annotation_files:
+    if not files:
+        _, disagreements = compare_durations(sound, {})
+        report.problems += disagreements
+    for file in files:
         try:
-            coverage = survey(annotations, cache, list(sound))
+            coverage = survey(file, cache, list(sound))
         except EventcapError as error:
-            report.findings.append(f"{annotations.name}: coverage is unknown until the problems are mended")
+            report.findings.append(f"{file.name}: coverage is unknown until the problems are mended")
             report.problems += [] if str(error) in report.problems else [str(error)]
         else:
-            report.findings.append(f"{annotations.name}: {coverage.describe()}")
-            report.problems += [f"{annotations.name}: {cause}" for cause in coverage.causes]
+            report.findings.append(f"{file.name}: {coverage.describe()}")
+            report.problems += [f"{file.name}: {cause}" for cause in coverage.causes]
     if partial := list(cache.directory.glob(f"*/.*{PARTIAL_SUFFIX}")):
         log.info("Unfinished files, safe to delete if no job is running: %d, such as %s", len(partial), partial[0])
     return report
@@ -52,32 +55,20 @@ def _check_stream(cache: FeatureCache, stream: str, report: CheckReport) -> dict
     """Add the stream's findings to the report, and return its sound files' entries."""
     entries = {}
     videos = cache.videos(stream)
+    recipe = _commonest_recipe(cache, stream)
     with progress(f"Checking {stream}", len(videos)) as advance:
         for video_id in videos:
             try:
-                entry = cache.entry(stream, video_id)
+                entry = cache.entry(stream, video_id, expected=recipe)
                 if fault := _find_fault(entry, cache.read(stream, video_id).values):
                     raise EventcapError(f"{cache.path(stream, video_id)}: {fault}. Delete it and make it again.")
                 entries[video_id] = entry
             except EventcapError as error:
                 report.problems.append(str(error))
             advance(1)
-    if not entries:
-        report.findings.append(f"{stream}: 0 of {len(videos)} videos are sound")
-        return entries
-
-    recipe = _commonest_recipe([entry.recipe for entry in entries.values()])
-    for video_id, entry in list(entries.items()):
-        try:
-            refuse_other_recipe(cache.path(stream, video_id), entry, recipe)
-        except EventcapError as error:
-            report.problems.append(str(error))
-            del entries[video_id]
     hours = sum(entry.duration for entry in entries.values()) / 3600
-    report.findings.append(
-        f"{stream}: {len(entries)} of {len(videos)} videos are sound "
-        f"({hours:.1f} hours, {recipe.kind}, {recipe.dim} wide, {recipe.fps:g} fps)"
-    )
+    facts = f" ({hours:.1f} hours, {recipe.kind}, {recipe.dim} wide, {recipe.fps:g} fps)" if recipe else ""
+    report.findings.append(f"{stream}: {len(entries)} of {len(videos)} videos are sound{facts}")
     return entries
 
 
@@ -94,6 +85,9 @@ def _find_fault(entry: Entry, values: np.ndarray) -> str | None:
     return None
 
 
-def _commonest_recipe(recipes: list[Recipe]) -> Recipe:
-    by_text = {recipe.to_json(): recipe for recipe in recipes}
-    return by_text[Counter(recipe.to_json() for recipe in recipes).most_common(1)[0][0]]
+def _commonest_recipe(cache: FeatureCache, stream: str) -> Recipe | None:
+    recipes = []
+    for video_id in cache.videos(stream):
+        with suppress(EventcapError):
+            recipes.append(cache.entry(stream, video_id).recipe.to_json())
+    return Recipe.from_json(mode(recipes)) if recipes else None

@@ -9,11 +9,12 @@ from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import atomic_path
 from eventcap.core.progress import progress
-from eventcap.dataset.coverage import refuse_other_recipe
 
 
-def export_features(cache: FeatureCache, stream: str, target: Path) -> int:
+def export_features(stream: str, out: str | Path, cache: str | Path | FeatureCache) -> int:
     """Write one (rows, dim) dataset a video, named by its id, and return how many. Only an export is overwritten."""
+    cache = FeatureCache(cache)
+    target = Path(out)
     recipe = cache.recipe(stream)
     if target.resolve().parent.parent == cache.directory.resolve():
         raise EventcapError(f"{target}: the cache's folders are for streams only. Write the file somewhere else.")
@@ -28,10 +29,9 @@ def export_features(cache: FeatureCache, stream: str, target: Path) -> int:
     ):
         file.attrs.update({EXPORT_MARK: recipe.to_json(), "fps": recipe.fps})
         for video_id in videos:
-            refuse_other_recipe(cache.path(stream, video_id), cache.entry(stream, video_id), recipe)
-            features = cache.read(stream, video_id)
-            dataset = file.create_dataset(video_id, data=features.values)
-            dataset.attrs.update(fps=features.fps, duration=features.duration)
+            entry = cache.entry(stream, video_id, expected=recipe)
+            dataset = file.create_dataset(video_id, data=cache.read(stream, video_id).values)
+            dataset.attrs.update(fps=recipe.fps, duration=entry.duration)
             advance(1)
     return len(videos)
 

@@ -14,6 +14,7 @@ from eventcap.core.cache import CONCEPTS, DamagedEntryError, FeatureCache, Recip
 from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.ids import IdMatcher, strip_extension
 from eventcap.core.progress import log, progress
+from eventcap.dataset.coverage import AnnotationPaths, Coverage, read_each, survey
 
 DEFAULT_FPS = 1.0
 MIN_FPS, MAX_FPS = 0.001, 1000.0
@@ -26,58 +27,61 @@ _SIDE_KEYS = ("fps", "timestamps_ms", "timestamps")
 
 @dataclass
 class ImportSummary:
-    """Ids by what became of them. `unmatched` holds names that no annotation has, and `failures` messages."""
+    """Ids by what became of them. `unmatched` holds names and `failures` messages. `coverage` is by file."""
 
     imported: list[str] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    coverage: dict[str, Coverage] = field(default_factory=dict)
 
 
 def import_features(
-    source: Path,
-    cache: FeatureCache,
-    stream: str,
+    source: str | Path,
+    cache: str | Path | FeatureCache,
+    name: str,
     *,
     fps: float | None = None,
-    annotated_ids: Collection[str] | None = None,
+    annotations: AnnotationPaths = (),
     key: str | None = None,
 ) -> ImportSummary:
-    """Copy each video's (rows, dim) array into `stream`. A bad array fails alone, and leaves nothing in the cache."""
-    if stream.lower() == CONCEPTS or stream.startswith("."):
-        raise UsageError(f"The stream name '{stream}' is reserved. Choose another --name.")
+    """Copy each video's (rows, dim) array into the stream `name`. A bad array fails alone, and is not cached."""
+    if name.lower() == CONCEPTS or name.startswith("."):
+        raise UsageError(f"The stream name '{name}' is reserved. Choose another --name.")
     if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
         raise UsageError(f"--fps is the number of rows a second, from {MIN_FPS:g} to {MAX_FPS:g}, not {fps:g}.")
-    cache.stream_directory(stream)  # refuses a name that cannot be a folder's
-    with open_arrays(source) as opened:
-        if fps and opened.fps and fps != opened.fps:
-            raise EventcapError(f"{source}: these features were exported at {opened.fps:g} rows a second, not {fps:g}.")
-        matcher = None if annotated_ids is None else IdMatcher(annotated_ids)
-        arrays = opened.arrays if opened.fps else _split_suffixes(opened.arrays, matcher, key)
-        by_id, unmatched = _assign_ids(arrays, matcher, source)
-        key = _choose_key([array for own in by_id.values() for array in own], key, stream, source)
+    source = Path(source)
+    cache = FeatureCache(cache)
+    cache.stream_directory(name)  # refuses a name that cannot be a folder's
+    files = read_each(annotations)
+    matcher = IdMatcher(video_id for file in files for video_id in file.videos) if files else None
+    with open_arrays(source) as (arrays, own_fps):
+        if fps and own_fps and fps != own_fps:
+            raise EventcapError(f"{source}: these features were exported at {own_fps:g} rows a second, not {fps:g}.")
+        by_id, unmatched = _assign_ids(arrays if own_fps else _split_suffixes(arrays, matcher, key), matcher, source)
+        key = _choose_key([array for own in by_id.values() for array in own], key, name, source)
         chosen = {video_id: _pick(video_id, own, key) for video_id, own in by_id.items()}
-        recipe = Recipe("imported", fps or opened.fps or DEFAULT_FPS, _common_width(chosen.values(), source))
+        recipe = Recipe("imported", fps or own_fps or DEFAULT_FPS, _common_width(chosen.values(), source))
 
         summary = ImportSummary(unmatched=unmatched)
-        with progress(f"Importing {stream}", len(chosen)) as advance:
+        with progress(f"Importing {name}", len(chosen)) as advance:
             for video_id, array in chosen.items():
+                advance(1)
                 try:
-                    existed = cache.path(stream, video_id).exists()
+                    existed = cache.path(name, video_id).exists()
                     values = _load(video_id, array, key, recipe.dim)
                 except EventcapError as error:
                     summary.failures.append(str(error))
-                else:
-                    if existed and _already_cached(cache, stream, video_id, values, recipe):
-                        summary.unchanged.append(video_id)
-                    else:
-                        duration = len(values) / recipe.fps
-                        cache.write(
-                            stream, video_id, values, duration=duration, source=content_hash(values), recipe=recipe
-                        )
-                        (summary.replaced if existed else summary.imported).append(video_id)
-                advance(1)
+                    continue
+                if existed and _already_cached(cache, name, video_id, values, recipe):
+                    summary.unchanged.append(video_id)
+                    continue
+                duration = len(values) / recipe.fps
+                cache.write(name, video_id, values, duration=duration, source=content_hash(values), recipe=recipe)
+                (summary.replaced if existed else summary.imported).append(video_id)
+    if not summary.failures:
+        summary.coverage = {file.name: survey(file, cache, [name]) for file in files}
     return summary
 
 

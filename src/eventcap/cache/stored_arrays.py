@@ -4,7 +4,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,8 +25,6 @@ EXPORT_MARK = "eventcap_recipe"
 
 _NUMPY_SUFFIXES = (".npy", ".npz")
 _READ_ERRORS = (OSError, ValueError, LookupError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
-
-_Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 @dataclass(frozen=True)
@@ -65,44 +63,32 @@ class StoredArray:
         with np.errstate(over="ignore"):
             values = np.ascontiguousarray(stored, np.float16 if stored.dtype.name == "float16" else np.float32)
         values = values.reshape(self.matrix or values.shape)
-        if not (finite := np.isfinite(values).all(axis=1)).all():
+        finite = np.isfinite(values).all(axis=1)
+        if not finite.all():
             raise EventcapError(f"{self.place}: NaN or infinite values, first in row {finite.argmin()}.")
         return values
 
 
-@dataclass(frozen=True)
-class StoredArrays:
-    """`fps` is known only for a file that eventcap exported."""
-
-    arrays: list[StoredArray]
-    fps: float | None = None
-
-
 @contextmanager
-def open_arrays(path: Path) -> Iterator[StoredArrays]:
+def open_arrays(path: Path) -> Iterator[tuple[list[StoredArray], float | None]]:
+    """The arrays, and their rate if eventcap exported them."""
     if not path.exists():
         raise EventcapError(f"{path}: no such file or folder.")
     if path.is_dir():
         files = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _NUMPY_SUFFIXES]
-        yield StoredArrays([array for file in files for array in _numpy_arrays(file)])
+        yield [array for file in files for array in _numpy_arrays(file)], None
     elif path.suffix.lower() in _NUMPY_SUFFIXES:
-        yield StoredArrays(_numpy_arrays(path))
+        yield _numpy_arrays(path), None
     else:
         try:
             file = h5py.File(path, "r", locking=False)
         except OSError as error:
-            raise EventcapError(
-                f"{path}: not a whole HDF5 file, nor a folder of .npy or .npz files ({error})."
-            ) from error
+            raise EventcapError(f"{path}: not a whole HDF5 file, nor a folder of arrays ({error}).") from error
         with file:
-            fps = float(file.attrs["fps"]) if EXPORT_MARK in file.attrs else None
-            yield StoredArrays(_hdf5_arrays(file, path), fps)
+            yield _hdf5_arrays(file, path), float(file.attrs["fps"]) if EXPORT_MARK in file.attrs else None
 
 
 def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
-    def read(inner: str) -> np.ndarray:
-        return file[inner][()]
-
     arrays = []
     try:
         for name, item in file.items():
@@ -110,42 +96,35 @@ def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
             for key, member in (members or {"": item}).items():
                 inner = f"{name}/{key}" if key else name
                 shape = None if member is None else getattr(member, "shape", None) or ()  # None: a broken link
-                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, partial(read, inner)))
+                read = partial(lambda place: file[place][()], inner)  # by name, as an open dataset keeps a cache
+                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, read))
     except _READ_ERRORS as error:
         raise EventcapError(f"{path}: the HDF5 file is damaged ({error}).") from error
     return arrays
 
 
 def _numpy_arrays(file: Path) -> list[StoredArray]:
-    if file.suffix.lower() == ".npy":
-        return [_numpy_array(file, "", lambda: file.open("rb"))]
-    try:
-        with zipfile.ZipFile(file) as archive:
+    members = []
+    if file.suffix.lower() == ".npz":
+        with suppress(*_READ_ERRORS), zipfile.ZipFile(file) as archive:
             members = archive.namelist()
-    except _READ_ERRORS:
-        members = []
-    # With no members to list, a nameless one makes the file fail when it is read, alone.
-    return [_numpy_array(file, strip_extension(m), partial(_open_member, file, m)) for m in members or [""]]
+    # An archive with no members to list is taken for one array, so that it fails when it is read, alone.
+    return [_numpy_array(file, member) for member in members or [""]]
 
 
-@contextmanager
-def _open_member(file: Path, member: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(file) as archive, archive.open(member) as stored:
-        yield stored
-
-
-def _numpy_array(file: Path, key: str, opener: _Opener) -> StoredArray:
-    def read_shape() -> tuple[int, ...]:
-        with opener() as stored:
-            read_header = npy.read_array_header_1_0 if npy.read_magic(stored) == (1, 0) else npy.read_array_header_2_0
-            return read_header(stored)[0]
+def _numpy_array(file: Path, member: str) -> StoredArray:
+    def opened() -> IO[bytes]:
+        if not member:
+            return file.open("rb")
+        with zipfile.ZipFile(file) as archive:
+            return archive.open(member)  # which keeps the file open until it is closed itself
 
     def read() -> np.ndarray:
-        with opener() as stored:
+        with opened() as stored:
             return npy.read_array(stored, allow_pickle=False)
 
-    try:
-        shape = read_shape()
-    except _READ_ERRORS:
-        shape = None
-    return StoredArray(strip_extension(file.name), key, str(file), shape, read)
+    shape = None
+    with suppress(*_READ_ERRORS), opened() as stored:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stored) == (1, 0) else npy.read_array_header_2_0
+        shape = read_header(stored)[0]
+    return StoredArray(strip_extension(file.name), strip_extension(member), str(file), shape, read)

@@ -11,41 +11,29 @@ from eventcap.core.progress import log
 
 commands = typer.Typer()
 
+AnnotationsOption = Annotated[list[str] | None, typer.Option(metavar="FILE", help="The annotated videos. Repeatable.")]
+
 
 @commands.command("import-features")
 def import_features(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="An HDF5 file, or a folder of .npy or .npz files.")],
     cache: CacheOption,
-    name: Annotated[str, typer.Option("--name", metavar="STREAM", help="The stream's name in the cache.")],
-    fps: Annotated[
-        float | None, typer.Option("--fps", help="Rows a second in SOURCE.  [default: 1, or an export's own]")
-    ] = None,
-    annotations: Annotated[
-        list[str] | None,
-        typer.Option("--annotations", metavar="FILE", help="Import only these videos, under these ids. Repeatable."),
-    ] = None,
-    key: Annotated[
-        str | None, typer.Option("--key", metavar="NAME", help="Which array, if a video has several: rgb, flow, ...")
-    ] = None,
+    name: Annotated[str, typer.Option(metavar="STREAM", help="The stream's name in the cache.")],
+    fps: Annotated[float | None, typer.Option(help="Rows a second in SOURCE: 1, or an export's own.")] = None,
+    annotations: AnnotationsOption = None,
+    key: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a video's arrays: rgb, flow, ...")] = None,
 ) -> None:
     """Bring features that another tool made into the cache.
 
-    Each video is one (rows, width) array. A rerun skips the videos that have not changed.
+    Each video is one (rows, width) array. --annotations takes only those videos. A rerun skips unchanged ones.
 
     \b
     Example:
       eventcap import-features i3d_rgb.hdf5 --cache cache --name i3d_rgb --annotations train.json
     """
     from eventcap.cache import importing
-    from eventcap.core.cache import FeatureCache
-    from eventcap.dataset.annotations import read_annotations
-    from eventcap.dataset.coverage import survey
 
-    features = FeatureCache(cache)
-    files = [read_annotations(path) for path in annotations or []]
-    ids = {video_id for file in files for video_id in file.videos} if files else None
-    summary = importing.import_features(source, features, name, fps=fps, annotated_ids=ids, key=key)
-
+    summary = importing.import_features(source, cache, name, fps=fps, annotations=annotations or (), key=key)
     if summary.unmatched:
         log.info("Skipped, as they match no annotation or another name fits better: %s.", listed(summary.unmatched))
     for failure in summary.failures:
@@ -56,9 +44,8 @@ def import_features(
     if summary.failures:
         log.info("Next: mend or remove what failed, and run the same command again.")
         raise typer.Exit(1)
-    for file in files:
-        coverage = survey(file, features, [name])
-        log.info("\n  ".join([f"{file.name}: {coverage.describe()} are ready.", *coverage.causes]))
+    for file, coverage in summary.coverage.items():
+        log.info("\n  ".join([f"{file}: {coverage.describe()} are ready.", *coverage.causes]))
     suggest("check", "--cache", cache, *(part for path in annotations or [] for part in ("--annotations", path)))
 
 
@@ -75,23 +62,14 @@ def export_features(
       eventcap export-features swin swin.hdf5 --cache cache
     """
     from eventcap.cache import exporting
-    from eventcap.core.cache import FeatureCache
 
-    count = exporting.export_features(FeatureCache(cache), stream, out)
+    count = exporting.export_features(stream, out, cache)
     print(f"{out}: {count} videos")
-    log.info(
-        "Next: read it with h5py.File(%r)[video_id], or bring it into another cache with import-features.", str(out)
-    )
+    log.info("Next: read it with h5py.File(%r)[video_id], or with import-features.", str(out))
 
 
 @commands.command()
-def check(
-    cache: CacheOption,
-    annotations: Annotated[
-        list[str] | None,
-        typer.Option("--annotations", metavar="FILE", help="Also check these videos and their durations. Repeatable."),
-    ] = None,
-) -> None:
+def check(cache: CacheOption, annotations: AnnotationsOption = None) -> None:
     """Verify a cache, and that it covers the annotated videos.
 
     Reads every file and changes none. Exits with 1 if anything is damaged or missing.
@@ -101,10 +79,8 @@ def check(
       eventcap check --cache cache --annotations train.json --annotations val.json
     """
     from eventcap.cache.checking import check_cache
-    from eventcap.core.cache import FeatureCache
-    from eventcap.dataset.annotations import read_annotations
 
-    report = check_cache(FeatureCache(cache), [read_annotations(path) for path in annotations or []])
+    report = check_cache(cache, annotations or ())
     print("\n".join(report.findings))
     for problem in report.problems:
         log.error("Problem: %s", problem)

@@ -8,12 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from eventcap.metrics.localisation import THRESHOLDS
-from eventcap.metrics.scores import METRICS, Scores
+from eventcap.metrics.scores import Scores
 from eventcap.metrics.uncertainty import Difference
+from eventcap.report.table import SCORE_NAMES
 
-_HEADINGS = dict(
-    zip(METRICS, ("Precision", "Recall", "F1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SODA_c"), strict=True)
-)
 _FORMULA_START = re.compile(r"\s*[=+\-@]|['\t\r\n]")
 
 
@@ -55,7 +53,7 @@ def as_json(results: Results) -> str:
 
 def as_tables(results: Results) -> str:
     scores = results.scores
-    rows = [["tIoU", *_HEADINGS.values()]]
+    rows = [["tIoU", *SCORE_NAMES.values()]]
     for threshold in THRESHOLDS:
         rows.append([str(threshold), *_numbers(values[threshold] for values in scores.per_threshold.values()), ""])
     rows.append(["Mean", *_numbers(scores.values())])
@@ -91,7 +89,7 @@ def _fields(scores: Scores) -> dict[str, object]:
 def _notes(scores: Scores) -> list[str]:
     notes = [f"Events a video: {scores.predicted_events:.2f} predicted, {scores.true_events:.2f} true."]
     if scores.paragraph:
-        values = ", ".join(f"{_HEADINGS[name]} {value:.2f}" for name, value in scores.paragraph.items())
+        values = ", ".join(f"{SCORE_NAMES[name]} {value:.2f}" for name, value in scores.paragraph.items())
         notes.append(f"Paragraphs: {values}.")
     return notes
 
@@ -100,7 +98,7 @@ def _comparison(scores: Scores, other: Scores, differences: dict[str, Difference
     rows = [["", "This", "Other", "Difference", "95% from", "95% to", "p"]]
     for name, found in differences.items():
         signed = (f"{value:+.2f}" for value in (found.difference, *found.interval))
-        rows.append([_HEADINGS[name], *_numbers((scores[name], other[name])), *signed, f"{found.p_value:.3f}"])
+        rows.append([SCORE_NAMES[name], *_numbers((scores[name], other[name])), *signed, f"{found.p_value:.3f}"])
     return _aligned(rows)
 
 

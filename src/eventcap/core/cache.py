@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from eventcap.core.files import atomic_path, write_text
 FORMAT_VERSION = 1
 CONCEPTS = "concepts"
 """The derived stream that `build-concepts` writes."""
+_NOT_IN_FILE_NAMES = set('/\\\0<>:"|?*' if os.name == "nt" else "/\\\0")
 
 
 class DamagedEntryError(EventcapError):
@@ -39,11 +40,18 @@ class Recipe:
         object.__setattr__(self, "details", json.loads(json.dumps(self.details)))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        """The stored form. Its bytes name each stream's marker file, so they must never change."""
+        stored = {"kind": self.kind, "fps": self.fps, "dim": self.dim, "details": self.details}
+        return json.dumps(stored, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Recipe":
+        stored = json.loads(text)
+        return cls(stored["kind"], stored["fps"], stored["dim"], stored["details"])
 
     def differences(self, other: "Recipe") -> str:
         """What changes from this recipe to the other, for a message."""
-        old, new = ({"kind": r.kind, "fps": r.fps, "dim": r.dim, **r.details} for r in (self, other))
+        old, new = ({"the kind": r.kind, "fps": r.fps, "the width": r.dim, **r.details} for r in (self, other))
         return "; ".join(f"{k} is {old.get(k)}, not {new.get(k)}" for k in old | new if old.get(k) != new.get(k))
 
 
@@ -107,7 +115,8 @@ class FeatureCache:
     def source(self, stream: str, video_id: str) -> str | None:
         """`entry(...).source` at a fraction of the cost, or None if the video is absent or damaged and must be made."""
         # A rerun asks this of thousands of files, and h5py.File takes far longer to set up than HDF5 to read.
-        access, source = h5py.h5p.create(h5py.h5p.FILE_ACCESS), np.empty((), h5py.string_dtype())
+        source = np.empty((), h5py.string_dtype())
+        access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
         access.set_file_locking(False, ignore_when_disabled=False)
         try:
             file = h5py.h5f.open(os.fsencode(self.path(stream, video_id)), h5py.h5f.ACC_RDONLY, access)
@@ -116,20 +125,29 @@ class FeatureCache:
         except (OSError, KeyError):
             return None
 
-    def entry(self, stream: str, video_id: str) -> Entry:
+    def entry(self, stream: str, video_id: str, expected: Recipe | None = None) -> Entry:
+        """Refuses a recipe other than the `expected` one, as of a file that was copied from another cache."""
         with self._open(stream, video_id) as file:
-            facts = file.attrs
-            recipe = Recipe(**json.loads(facts["recipe"]))
-            return Entry(len(file["features"]), float(facts["duration"]), str(facts["source"]), recipe)
+            recipe = Recipe.from_json(file.attrs["recipe"])
+            if expected and recipe != expected:
+                raise EventcapError(
+                    f"{file.filename}: made another way than other files of its stream "
+                    f"({recipe.differences(expected)}). A stream cannot mix recipes."
+                )
+            return Entry(len(file["features"]), float(file.attrs["duration"]), str(file.attrs["source"]), recipe)
 
     def read(self, stream: str, video_id: str) -> Features:
         with self._open(stream, video_id) as file:
             return Features(file["features"][()], float(file.attrs["fps"]), float(file.attrs["duration"]))
 
-    def check_recipe(self, stream: str, recipe: Recipe) -> None:
-        """Refuse a recipe other than the one that the stream's videos were made with."""
-        if held := self.held_recipe(stream):
-            self._refuse_other(stream, held, recipe)
+    def check_recipe(self, stream: str, recipe: Recipe, held: Recipe | None = None) -> None:
+        """Refuse a recipe other than the one `held`: by default, the one that the stream's videos were made with."""
+        held = held or self.held_recipe(stream)
+        if held and held != recipe:
+            raise EventcapError(
+                f"{self.stream_directory(stream)}: this stream was made another way ({held.differences(recipe)}). "
+                "Use another cache, or delete that folder to start it again."
+            )
 
     def write(
         self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe
@@ -157,14 +175,7 @@ class FeatureCache:
         for rival in folder.glob(".recipe-*.json"):
             if rival != marker:
                 marker.unlink(missing_ok=True)
-                self._refuse_other(stream, Recipe(**json.loads(rival.read_bytes())), recipe)
-
-    def _refuse_other(self, stream: str, held: Recipe, offered: Recipe) -> None:
-        if held != offered:
-            raise EventcapError(
-                f"{self.stream_directory(stream)}: this stream was made another way ({held.differences(offered)}). "
-                "Use another cache, or delete that folder to start it again."
-            )
+                self.check_recipe(stream, recipe, held=Recipe.from_json(rival.read_bytes()))
 
     def _files(self, stream: str) -> Iterator[Path]:
         # "._name" files are what macOS leaves beside each file on a shared disk.
@@ -177,14 +188,14 @@ class FeatureCache:
             raise EventcapError(f"{self.directory}: the stream '{stream}' has no video '{video_id}'.")
         try:
             with h5py.File(path, "r", locking=False) as file:
-                if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-                    raise EventcapError(f"{path}: cache format {version} needs a newer eventcap.")
+                if file.attrs["format_version"] > FORMAT_VERSION:
+                    raise EventcapError(f"{path}: its cache format needs a newer eventcap.")
                 yield file
-        except (OSError, KeyError) as error:
+        except (OSError, KeyError, json.JSONDecodeError) as error:
             raise DamagedEntryError(f"{path}: damaged, or not written by eventcap ({error}). Make it again.") from error
 
 
 def _file_name(name: str, what: str) -> str:
-    if name in ("", ".", "..") or any(character in name for character in "/\\\0"):
+    if name in ("", ".", "..") or not _NOT_IN_FILE_NAMES.isdisjoint(name):
         raise EventcapError(f"{name!r} cannot be a {what}: it must be usable as a file name.")
     return name

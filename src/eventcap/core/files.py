@@ -26,7 +26,7 @@ def atomic_path(target: Path) -> Iterator[Path]:
         partial.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
-            error.filename, error.filename2 = str(target), None  # the user knows only this name
+            raise OSError(error.errno, error.strerror, str(target)) from error  # the user knows only this name
         raise
     finally:
         partial.unlink(missing_ok=True)

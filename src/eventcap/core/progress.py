@@ -32,7 +32,8 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
                 bars.remove_task(task)
         return
 
-    done, last_line = 0.0, time.monotonic()
+    done = 0.0
+    last_line = time.monotonic()
 
     def advance(amount: float) -> None:
         nonlocal done, last_line

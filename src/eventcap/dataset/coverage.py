@@ -5,15 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eventcap.core.cache import DamagedEntryError, Entry, FeatureCache, Recipe
+from eventcap.core.cache import DamagedEntryError, Entry, FeatureCache
 from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
 from eventcap.core.records import Video
-from eventcap.dataset.annotations import Annotations
+from eventcap.dataset.annotations import Annotations, read_annotations
 from eventcap.dataset.durations import compare_durations, uncertainty
 from eventcap.dataset.readers.fields import Problems
 from eventcap.dataset.readers.tables import check_within
+
+AnnotationPaths = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Coverage:
         return f"{len(self.videos)} of {self.total} videos"
 
 
+def read_each(paths: AnnotationPaths) -> list[Annotations]:
+    return [read_annotations(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
 def find_cached(
     annotations: Annotations, cache: FeatureCache, streams: Sequence[str], *, skip_missing: bool
 ) -> Coverage:
@@ -52,9 +58,8 @@ def find_cached(
         if not skip_missing:
             raise EventcapError(f"{report}\nExtract or import them, or pass --skip-missing to go on without them.")
         log.warning("%s\nGoing on with %s.", report, coverage.describe())
-    renamed = {
-        f"{v.video.id} as {held}": None for v in coverage.videos for held in v.cache_ids.values() if held != v.video.id
-    }
+    names = ((cached.video.id, held) for cached in coverage.videos for held in cached.cache_ids.values())
+    renamed = dict.fromkeys(f"{name} as {held}" for name, held in names if held != name)
     if renamed:
         log.info("%s: found in the cache under other names: %s.", annotations.name, listed(renamed, 3))
     return coverage
@@ -74,19 +79,18 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
         entries[stream] = {}
         for name, cache_id in cache_ids[stream].items():
             with suppress(DamagedEntryError):
-                entries[stream][name] = entry = cache.entry(stream, cache_id)
-                refuse_other_recipe(cache.path(stream, cache_id), entry, recipe)
+                entries[stream][name] = cache.entry(stream, cache_id, expected=recipe)
         if damaged := [held for name, held in cache_ids[stream].items() if name not in entries[stream]]:
             causes.append(f"Damaged files in '{stream}': {listed(damaged)}.")
 
     stated = {name: video.duration for name, video in annotations.videos.items() if video.duration is not None}
-    agreement = compare_durations(entries, stated)
+    durations, disagreements = compare_durations(entries, stated)
     videos = []
     problems = Problems(annotations.name)
     for name, video in annotations.videos.items():
-        if name not in agreement.durations or not all(name in entries[stream] for stream in streams):
+        if name not in durations or not all(name in entries[stream] for stream in streams):
             continue
-        duration = agreement.durations[name]
+        duration = durations[name]
         held_as = {stream: cache_ids[stream][name] for stream in streams}
         videos.append(CachedVideo(video, held_as, duration, {s: entries[s][name].source for s in streams}))
         if video.duration is None:  # the reader has checked the others
@@ -95,16 +99,7 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
                 with problems.at(f"row {row.number}"):
                     check_within(row, duration, margin)
     problems.raise_any()
-    return Coverage(tuple(videos), len(annotations.videos), (*causes, *agreement.causes))
-
-
-def refuse_other_recipe(file: Path, entry: Entry, recipe: Recipe) -> None:
-    """Refuse a file that was made another way than its stream, as when it was copied from another cache."""
-    if entry.recipe != recipe:
-        raise EventcapError(
-            f"{file}: made another way than other files of its stream ({entry.recipe.differences(recipe)}). "
-            "A stream cannot mix recipes."
-        )
+    return Coverage(tuple(videos), len(annotations.videos), (*causes, *disagreements))
 
 
 def _locate(annotations: Annotations, held: list[str], stream: str) -> tuple[dict[str, str], list[str]]:

@@ -1,7 +1,6 @@
 """Comparing cached durations with annotated ones and with each other, to catch wrong videos and wrong rates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import median
 
 from eventcap.core.cache import Entry
@@ -14,16 +13,10 @@ _RATIO_SPREAD = 0.05
 _RATIO_MAJORITY = 0.8
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """`durations` has the best-known duration of each video whose streams agree; `causes` describes the others."""
-
-    durations: dict[str, float]
-    causes: list[str]
-
-
-def compare_durations(streams: Mapping[str, Mapping[str, Entry]], stated: Mapping[str, float]) -> Agreement:
-    """Compare each stream's entries, by video, with the stated duration or else the most trusted stream's."""
+def compare_durations(
+    streams: Mapping[str, Mapping[str, Entry]], stated: Mapping[str, float]
+) -> tuple[dict[str, float], list[str]]:
+    """The best-known duration of each video whose streams fit its stated one, or each other, and why others do not."""
     measured: dict[str, float] = {}
     counted: dict[str, float] = {}
     slack: dict[str, float] = {}
@@ -36,21 +29,15 @@ def compare_durations(streams: Mapping[str, Mapping[str, Entry]], stated: Mappin
     causes = []
     durations = {name: measured.get(name, expected[name]) for name in slack}
     for stream, entries in streams.items():
-        wrong = [
-            name
-            for name, entry in entries.items()
-            if abs(entry.duration - expected[name]) > max(slack[name], TOLERANCE_SHARE * expected[name])
-        ]
-        for name in wrong:
-            durations.pop(name, None)
+        wrong = []
+        for name, entry in entries.items():
+            if abs(entry.duration - expected[name]) > max(slack[name], TOLERANCE_SHARE * expected[name]):
+                durations.pop(name, None)
+                origin = "annotated" if name in stated else "in another stream"
+                wrong.append(f"{name} ({entry.duration:.1f} s cached, {expected[name]:.1f} s {origin})")
         if wrong:
-            examples = (
-                f"{name} ({entries[name].duration:.1f} s cached, {expected[name]:.1f} s "
-                f"{'annotated' if name in stated else 'in another stream'})"
-                for name in wrong
-            )
-            causes.append(f"Another duration in '{stream}': {listed(examples)}.{_explain_ratio(entries, expected)}")
-    return Agreement(durations, causes)
+            causes.append(f"Another duration in '{stream}': {listed(wrong)}.{_explain_ratio(entries, expected)}")
+    return durations, causes
 
 
 def uncertainty(entry: Entry) -> float:

@@ -10,7 +10,10 @@ from eventcap.demo.routines import Colour, Look, Product
 PORTRAIT_PIXELS = 600  # enough for a close-up
 SPRITE_PIXELS = 300
 SIDES = (-1, 1)
-WHITE, BLACK, GOLD, STEEL = (252, 252, 250), (24, 22, 28), (226, 180, 60), (190, 196, 206)
+WHITE = (252, 252, 250)
+BLACK = (24, 22, 28)
+GOLD = (226, 180, 60)
+STEEL = (190, 196, 206)
 
 
 class Canvas:
@@ -127,7 +130,8 @@ def draw_tool(name: str, skin: Colour, pixels: int) -> Image.Image:
 @cache
 def draw_package(product: Product, pixels: int) -> Image.Image:
     """The product as it is sold, on a white card."""
-    canvas, colour = Canvas(SPRITE_PIXELS), product.colour
+    canvas = Canvas(SPRITE_PIXELS)
+    colour = product.colour
     canvas.box(50, 50, 100, 100, WHITE, 12)
     match product.name:
         case "foundation":  # a pump bottle

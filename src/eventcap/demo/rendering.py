@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from datetime import time
 from pathlib import Path
 
 import av
@@ -45,13 +46,10 @@ def render_corpus(directory: Path, *, train_videos: int, val_videos: int, seed: 
 
 
 def _annotation(routine: Routine) -> dict[str, object]:
-    def clock(seconds: int) -> str:
-        return f"00:{seconds // 60:02}:{seconds % 60:02}"
-
     steps = {
         str(number): {
-            "startime": clock(step.start),  # the challenge's spelling
-            "endtime": clock(step.end),
+            "startime": time(0, *divmod(step.start, 60)).isoformat(),  # the challenge's spelling
+            "endtime": time(0, *divmod(step.end, 60)).isoformat(),
             "caption": step.caption,
             "area": [step.product.area],
         }
@@ -61,12 +59,14 @@ def _annotation(routine: Routine) -> dict[str, object]:
 
 
 def _film(routine: Routine) -> Iterator[Image.Image]:
-    portrait, now = draw_portrait(routine.look), 0
+    portrait = draw_portrait(routine.look)
+    now = 0
     for step in routine.steps:
         yield from _film_pause(portrait, now, step.start)
         made_up = apply_make_up(portrait, routine.look, step.product)
         yield from _film_step(portrait, made_up, routine.look, step)
-        portrait, now = made_up, step.end
+        portrait = made_up
+        now = step.end
     yield from _film_pause(portrait, now, routine.duration)
 
 
@@ -79,7 +79,8 @@ def _film_pause(portrait: Image.Image, start: int, end: int) -> Iterator[Image.I
 
 def _film_step(before: Image.Image, after: Image.Image, look: Look, step: Step) -> Iterator[Image.Image]:
     first, last = (_shoot(portrait, CLOSE_UPS[step.product.area], FRAME_PIXELS) for portrait in (before, after))
-    tool, package = draw_tool(step.tool, look.skin, TOOL_PIXELS), draw_package(step.product, PACKAGE_PIXELS)
+    tool = draw_tool(step.tool, look.skin, TOOL_PIXELS)
+    package = draw_package(step.product, PACKAGE_PIXELS)
     frames = (step.end - step.start) * FRAME_RATE
     for frame in range(frames):
         picture = Image.blend(first, last, (frame + 1) / frames)
@@ -97,10 +98,8 @@ def _shoot(portrait: Image.Image, camera: tuple[int, int, int], pixels: int) -> 
 
 def _encode(pictures: Iterator[Image.Image], target: Path) -> None:
     with atomic_path(target) as partial, av.open(partial, "w", "mp4", options={"movflags": "faststart"}) as container:
-        stream = container.add_stream("libx264", FRAME_RATE, {"preset": "superfast", "crf": "24"})
-        stream.width = stream.height = FRAME_PIXELS
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.thread_count = 1  # x264's output depends on its thread count
+        options = {"preset": "superfast", "crf": "24", "threads": "1"}  # x264's output depends on its thread count
+        stream = container.add_stream("libx264", FRAME_RATE, options, width=FRAME_PIXELS, height=FRAME_PIXELS)
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())

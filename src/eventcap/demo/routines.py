@@ -87,7 +87,8 @@ def invent_routine(video_id: str) -> Routine:
         hair_length=chance.randint(58, 92),
         shelf_side=chance.choice([-1, 1]),
     )
-    steps, start = [], chance.randint(1, 6)
+    steps = []
+    start = chance.randint(1, 6)
     for product in sorted(chance.sample(PRODUCTS, chance.randint(3, 6)), key=PRODUCTS.index):
         steps.append(Step(start, start + chance.choice(STEP_SECONDS), product, chance.choice(TOOLS)))
         start = steps[-1].end + chance.choice(PAUSE_SECONDS)

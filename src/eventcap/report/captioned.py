@@ -35,7 +35,7 @@ def display_name(path: Path) -> str:
 
 
 def in_time_order(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=lambda event: (event.start, event.end))
+    return sorted(events, key=lambda event: (event.start, -event.end))  # an event before those inside it
 
 
 def one_line(sentence: str) -> str:

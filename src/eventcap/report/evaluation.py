@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from eventcap.core.files import write_text
@@ -11,17 +11,7 @@ from eventcap.report.captioned import event_fields
 from eventcap.report.findings import VERDICTS, Finding, diagnose
 from eventcap.report.media import media_for_page
 from eventcap.report.page import render_page
-
-SCORE_NAMES = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "bleu4": "BLEU-4",
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-    "soda_c": "SODA_c",
-}
+from eventcap.report.table import SCORE_NAMES
 
 
 def write_evaluation_report(
@@ -36,7 +26,8 @@ def write_evaluation_report(
 ) -> None:
     """Write one page for the annotated `videos`. Scores are ×100. A video with no file is shown with no player."""
     media = media_for_page({key: file for key, file in video_files.items() if key in videos}, path)
-    rows, totals = [], Counter[str]()
+    rows = []
+    totals = Counter[str]()
     for video_id, video in videos.items():
         findings = diagnose(predictions.get(video_id, ()), video.events)
         counts = Counter(verdict for finding in findings for verdict in finding.verdicts)
@@ -48,19 +39,11 @@ def write_evaluation_report(
                 "media": media.get(video_id),
                 "scores": _scores(per_video.get(video_id, {})),
                 "counts": counts,
-                "findings": _finding_fields(findings),
+                "findings": [_finding_fields(finding) for finding in findings],
             }
         )
-    data = {
-        "scores": [{"key": key, "name": name} for key, name in SCORE_NAMES.items()],
-        "verdicts": [
-            {"key": key, "name": name, "meaning": meaning, "count": totals[key]}
-            for key, (name, meaning) in VERDICTS.items()
-        ],
-        "videos": rows,
-    }
-    tiles = [(SCORE_NAMES[key], score) for key, score in _scores(summary).items()]
-    write_text(path, render_page("evaluation", data, title="Evaluation", signature=signature, summary=tiles))
+    data = {"scores": SCORE_NAMES, "verdicts": VERDICTS, "summary": _scores(summary), "videos": rows}
+    write_text(path, render_page("evaluation", data, title="Evaluation", signature=signature, totals=totals))
 
 
 def _scores(scores: Mapping[str, float]) -> dict[str, float | None]:
@@ -69,14 +52,11 @@ def _scores(scores: Mapping[str, float]) -> dict[str, float | None]:
     return {key: known.get(key) for key in SCORE_NAMES}
 
 
-def _finding_fields(findings: Sequence[Finding]) -> list[dict[str, object]]:
-    return [
-        {
-            "predicted": finding.predicted and event_fields(finding.predicted),
-            "truth": finding.truth and event_fields(finding.truth),
-            "verdicts": finding.verdicts,
-            "tiou": round(finding.tiou, 4),
-            "differing": finding.differing,
-        }
-        for finding in findings
-    ]
+def _finding_fields(finding: Finding) -> dict[str, object]:
+    return {
+        "predicted": finding.predicted and event_fields(finding.predicted),
+        "truth": finding.truth and event_fields(finding.truth),
+        "verdicts": finding.verdicts,
+        "tiou": round(finding.tiou, 4),
+        "differing": finding.differing,
+    }

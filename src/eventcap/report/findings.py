@@ -51,13 +51,11 @@ def diagnose(predicted: Sequence[Event], truth: Sequence[Event]) -> list[Finding
 
 
 def _compare(predicted: Event, truth: Event, overlap: float) -> Finding:
-    said, meant = _content_words(predicted.sentence), _content_words(truth.sentence)
-    said_stems, meant_stems = set(said.values()), set(meant.values())
-    shared = said_stems & meant_stems
-    faults = {
-        "loose": overlap < TIGHT_TIOU,
-        "misdescribed": 2 * len(shared) < SHARED_WORDS * (len(said_stems) + len(meant_stems)),
-    }
+    said = _content_words(predicted.sentence)
+    meant = _content_words(truth.sentence)
+    stems = [set(said.values()), set(meant.values())]
+    shared = set.intersection(*stems)
+    faults = {"loose": overlap < TIGHT_TIOU, "misdescribed": 2 * len(shared) < SHARED_WORDS * sum(map(len, stems))}
     verdicts = tuple(fault for fault, present in faults.items() if present) or ("matched",)
     differing = tuple(word for word, stem in (said | meant).items() if stem not in shared)
     return Finding(predicted, truth, verdicts, overlap, differing)

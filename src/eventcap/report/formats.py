@@ -12,7 +12,7 @@ from eventcap.core.files import write_bytes
 from eventcap.core.progress import log
 from eventcap.report.captioned import CaptionedVideo, ConceptTrack, display_name, event_fields, in_time_order
 from eventcap.report.chapters import chapters
-from eventcap.report.subtitles import srt, vtt
+from eventcap.report.subtitles import subtitles
 from eventcap.report.video_page import video_page
 
 __all__ = ["FORMATS", "CaptionedVideo", "ConceptTrack", "Writer", "write_output"]
@@ -37,17 +37,18 @@ def _json(video: CaptionedVideo) -> str:
 
 FORMATS: Mapping[str, Writer] = {
     "json": Writer(".json", lambda video, _: _json(video)),
-    "srt": Writer(".srt", lambda video, _: srt(video.events)),
-    "vtt": Writer(".vtt", lambda video, _: vtt(video.events)),
+    "srt": Writer(".srt", lambda video, _: subtitles(video.events, "srt")),
+    "vtt": Writer(".vtt", lambda video, _: subtitles(video.events, "vtt")),
     "chapters": Writer(".chapters.txt", lambda video, _: chapters(video)),
     "html": Writer(".html", video_page),
 }
 
 
-def write_output(video: CaptionedVideo, format_name: str, target: Path) -> None:
+def write_output(video: CaptionedVideo, format_name: str, target: str | Path) -> None:
     """Write one format to `target`, whole or not at all. A file there that differs is kept as `NAME.~1~`."""
     if format_name not in FORMATS:
         raise UsageError(f"There is no output format {format_name!r}. Choose from {listed(FORMATS)}.")
+    target = Path(target)
     content = FORMATS[format_name].render(video, target).encode()
     if target.is_file() and target.read_bytes() != content:  # it may be someone's own subtitles
         names = (target.with_name(f"{target.name}.~{number}~") for number in count(1))

@@ -36,7 +36,8 @@ def _probe(video: Path) -> Media:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 return {"problem": "holds no picture that can be played"}
-            codec, kinds = stream.codec_context.codec.canonical_name, container.format.name.split(",")
+            codec = stream.codec_context.codec.canonical_name
+            kinds = container.format.name.split(",")
             if codec not in BROWSER_CODECS or BROWSER_CONTAINERS.isdisjoint(kinds):
                 return {"problem": f"is {codec} in {kinds[0]}, which browsers cannot play"}
             return {"firstFrame": float((stream.start_time or 0) * (stream.time_base or 0))}
@@ -45,7 +46,8 @@ def _probe(video: Path) -> Media:
 
 
 def _link(video: Path, page: Path) -> Media:
-    video, folder = Path(os.path.abspath(video)), Path(os.path.abspath(page)).parent  # noqa: PTH100 (keeps symlinks)
+    video = Path(os.path.normpath(video.absolute()))  # unlike resolve(), this keeps symlinks
+    folder = Path(os.path.normpath(page.absolute())).parent
     shared = next((parent for parent in video.parents if folder.is_relative_to(parent)), None)
     # A route through the root, or down into the home folder, would spell out the absolute path.
     if shared is None or shared == shared.parent or shared in Path.home().parents:

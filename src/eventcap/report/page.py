@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
 
 
 def render_page(name: str, data: Mapping[str, object], **fields: object) -> str:
@@ -22,7 +21,7 @@ def render_page(name: str, data: Mapping[str, object], **fields: object) -> str:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     template = templates.get_template(f"{name}.html")
-    return template.render(policy=Markup(policy), style=Markup(style), script=Markup(script), data=data, **fields)
+    return template.render(policy=policy, style=style, script=script, data=data, **fields)
 
 
 def _assets(*names: str) -> str:

@@ -1,9 +1,13 @@
-"""Events as lines for a terminal."""
+"""Events as lines for a terminal, and the headings of scores."""
 
 from collections.abc import Iterable
 
 from eventcap.core.records import Event
+from eventcap.metrics.scores import METRICS
 from eventcap.report.captioned import one_line
+
+_HEADINGS = ("Precision", "Recall", "F1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SODA_c")
+SCORE_NAMES = dict(zip(METRICS, _HEADINGS, strict=True))
 
 
 def event_table(events: Iterable[Event]) -> str:
@@ -12,7 +16,7 @@ def event_table(events: Iterable[Event]) -> str:
         score = "" if event.score is None else f"{event.score:.2f}"
         labels = f"  [{', '.join(event.labels)}]" if event.labels else ""
         lines.append(f"{_minutes(event.start)} {_minutes(event.end)}  {score:>4}  {one_line(event.sentence + labels)}")
-    return "\n".join([f"{'start':>8} {'end':>8} score  step", *lines])
+    return "\n".join([f"{'start':>8} {'end':>8} score  step", *lines]) if lines else "No steps."
 
 
 def _minutes(seconds: float) -> str:

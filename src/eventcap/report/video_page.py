@@ -1,14 +1,12 @@
 """The page for one captioned video."""
 
 import base64
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
-from eventcap.core.records import Event
 from eventcap.report.captioned import CaptionedVideo, ConceptTrack, display_name, event_fields, in_time_order
 from eventcap.report.media import media_for_page
 from eventcap.report.page import render_page
@@ -22,7 +20,8 @@ CONCEPT_COLUMNS = 600
 def video_page(video: CaptionedVideo, target: Path) -> str:
     events = in_time_order(video.events)
     steps = [event_fields(event) for event in events]
-    for step, jpeg in zip(steps, _thumbnails(video, events), strict=False):
+    middles = [(event.start + event.end) / 2 for event in events]
+    for step, jpeg in zip(steps, _thumbnails(video, middles), strict=False):
         step["thumbnail"] = base64.b64encode(jpeg).decode()
     data = {
         "duration": float(video.duration),
@@ -33,8 +32,7 @@ def video_page(video: CaptionedVideo, target: Path) -> str:
     return render_page("video", data, title=display_name(video.path))
 
 
-def _thumbnails(video: CaptionedVideo, events: Sequence[Event]) -> list[bytes]:
-    middles = [(event.start + event.end) / 2 for event in events]
+def _thumbnails(video: CaptionedVideo, middles: list[float]) -> list[bytes]:
     try:
         # A folder's frames fill the duration, which gives their rate.
         frame_rate = len(Source(video.path, 1).frame_files()) / video.duration if video.path.is_dir() else None

@@ -2,13 +2,12 @@
 
 const PAGE_ROWS = 8;
 const THUMBNAIL_HEIGHT = 120;
-const VERDICT_NAMES = Object.fromEntries(DATA.verdicts.map(({ key, name }) => [key, name]));
 const COLUMNS = [
   { name: "Video", value: (video) => video.id },
-  ...DATA.scores.map(({ key, name }) => ({ key, name, digits: 1, value: (video) => video.scores[key] })),
-  ...DATA.verdicts
-    .filter(({ key }) => key !== "matched")
-    .map(({ key, name }) => ({ name, digits: 0, worstFirst: -1, value: (video) => video.counts[key] ?? 0 })),
+  ...Object.entries(DATA.scores).map(([key, name]) => ({ key, name, digits: 1, value: (video) => video.scores[key] })),
+  ...Object.entries(DATA.verdicts)
+    .filter(([key]) => key !== "matched")
+    .map(([key, [name]]) => ({ name, digits: 0, worstFirst: -1, value: (video) => video.counts[key] ?? 0 })),
 ];
 
 const table = { column: COLUMNS.find(({ key }) => key === "f1") ?? COLUMNS[0], direction: 1, page: 0, videos: [] };
@@ -96,7 +95,7 @@ function findingEntry({ predicted, truth, tiou, verdicts, differing }) {
     const sentence = step && element("span", "sentence", ...step.sentence.split(/([\p{L}\p{N}_]+)/u).map(marked));
     return step && element("span", "side", element("span", "muted", name), element("span", "", sentence, stepFacts(step)));
   };
-  const badges = verdicts.map((key) => element("span", `verdict ${key}`, VERDICT_NAMES[key]));
+  const badges = verdicts.map((key) => element("span", `verdict ${key}`, DATA.verdicts[key][0]));
   const overlap = predicted && truth && element("span", "muted", `tIoU ${tiou.toFixed(2)}`);
   return {
     verdicts,
