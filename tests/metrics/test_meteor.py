@@ -1,16 +1,20 @@
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from itertools import product
+from pathlib import Path
 
 import psutil
 import pytest
 
 from eventcap import EventcapError
 from eventcap.metrics import java
+from eventcap.metrics import meteor as meteor_module
 from eventcap.metrics.meteor import Meteor, meteor_score
-from eventcap.metrics.tokenising import Text
+from eventcap.metrics.tokenising import Text, tokenise
 
 ANNOTATED = [
     "a large number of people are running in front of the cars",
@@ -38,7 +42,7 @@ def children_since(before):
 
 def test_cut_tables_give_the_scores_of_the_whole_ones():
     pairs = [*product(PREDICTED, ANNOTATED), *product(ANNOTATED, PREDICTED)]
-    with closing(java.Dialogue("meteor/meteor-1.5.jar", ["Meteor", "-", "-", "-stdio", "-l", "en", "-norm"])) as jar:
+    with closing(java.JavaProgram("meteor/meteor-1.5.jar", ["Meteor", "-", "-", "-stdio", "-l", "en", "-norm"])) as jar:
         counts = jar.ask([f"SCORE ||| {reference} ||| {test} " for test, reference in pairs])
         # EVAL answers with a line for each pair and one for their sum; the blank lines are there to be counted.
         answers = jar.ask([" ||| ".join(["EVAL", *counts]), *[""] * len(pairs)])
@@ -96,3 +100,37 @@ input("ready\\n")
     else:
         pytest.fail("Java is still running")
     assert not list(tmp_path.iterdir())
+
+
+def test_where_open_files_cannot_be_removed_the_tables_stay_until_java_has_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(meteor_module, "_CAN_REMOVE_OPEN_FILES", False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before = psutil.Process().children()
+    running_at_removal = []
+    remove = shutil.rmtree
+
+    def watched(*args, **options):
+        running_at_removal.append(children_since(before))
+        remove(*args, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", watched)
+    with closing(Meteor(Text.official)) as meteor:
+        meteor.expect(["stir"], ["stir"])
+        meteor.statistics([("stir", "stir")])
+        assert list(tmp_path.glob("*/paraphrases.gz"))
+    assert running_at_removal == [[]]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("JAVA", "no/java/here", "cannot be started"),
+        ("_FLAGS", (*java._FLAGS, "-Xmx1k"), "stopped early.*heap"),
+        ("files", lambda _: Path("nowhere"), "is missing"),
+    ],
+)
+def test_a_broken_installation_is_not_blamed_on_the_users_files(monkeypatch, name, value, cause):
+    monkeypatch.setattr(java, name, value)
+    with pytest.raises(EventcapError, match=f"Java or the installation, not because of your files.*{cause}"):
+        tokenise(["stir"], Text.official)

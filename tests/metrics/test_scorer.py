@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from eventcap import Event, EventcapError
 from eventcap.core.records import Video
 from eventcap.metrics import localisation
+from eventcap.metrics import scorer as scorer_module
 from eventcap.metrics.scorer import Scorer
 from eventcap.metrics.uncertainty import compare, intervals
 
@@ -80,7 +81,7 @@ def test_dropping_a_videos_predictions_never_raises_a_score(scorer, predictions,
 def test_a_video_scores_the_same_alone_as_in_any_batch(scorer, monkeypatch):
     true = {str(n): in_a_row(*SENTENCES[n:]) for n in range(6)}
     own = {str(n): in_a_row(*SENTENCES[n::2]) for n in range(5)}
-    monkeypatch.setattr(localisation, "_PREDICTIONS_PER_BATCH", 8)
+    monkeypatch.setattr(scorer_module, "_PREDICTIONS_PER_BATCH", 8)
     together = scorer.score(own, [annotated(true)])
     for v, values in together.per_video.items():
         alone = scorer.score(own, [annotated({v: true[v]})])

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, repeat
 
 import numpy as np
 import pytest
@@ -30,6 +30,6 @@ def test_soda_finds_the_best_match_that_keeps_the_order(videos):
     ids = [str(number) for number in range(len(videos))]
     predictions = {v: video[0] for v, video in zip(ids, videos, strict=True)}
     files = [{v: Video(v, None, video[file]) for v, video in zip(ids, videos, strict=True)} for file in (1, 2)]
-    (overlaps,) = find_overlaps(predictions, files, ids)
+    found = [[soda_c(overlaps, repeat(1.0)) for overlaps in find_overlaps(predictions, files, v)] for v in ids]
     expected = [[by_trying_every_match(own, true) if true else np.nan for true in rest] for own, *rest in videos]
-    assert soda_c(overlaps, np.ones_like(overlaps.pair_tiou)) == pytest.approx(np.array(expected), nan_ok=True)
+    assert np.array(found) == pytest.approx(np.array(expected), nan_ok=True)

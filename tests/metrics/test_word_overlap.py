@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +13,9 @@ indices = st.integers(0, 4)
 
 @given(st.lists(sentences, min_size=5, max_size=5), st.lists(st.tuples(indices, indices, st.integers(0, 2))))
 def test_each_corpus_scores_as_in_pycocoevalcap(texts, pairs):
-    scores = Corpora(texts, *np.array(pairs, int).reshape(-1, 3).T, count=3).scores()
+    scores = Corpora(
+        [[(texts[own], texts[true]) for own, true, c in pairs if c == corpus] for corpus in range(3)]
+    ).scores()
     for corpus, found in enumerate(zip(scores["bleu4"], scores["rouge_l"], scores["cider"], strict=True)):
         own = {i: [texts[hypothesis]] for i, (hypothesis, _, c) in enumerate(pairs) if c == corpus}
         true = {i: [texts[pairs[i][1]]] for i in own}

@@ -1,13 +1,15 @@
 """METEOR 1.5. The official jar aligns each distinct pair once; scores are computed here from its counts."""
 
+import os
 import re
 import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from eventcap.metrics.java import Dialogue, filter_lines, official_file
+from eventcap.metrics.java import JavaProgram, filter_lines, official_file
 from eventcap.metrics.paraphrases import write_usable_paraphrases
 from eventcap.metrics.synonyms import write_usable_synonyms
 from eventcap.metrics.tokenising import Text
@@ -15,9 +17,14 @@ from eventcap.metrics.tokenising import Text
 _JAR = "meteor/meteor-1.5.jar"
 _NORMALISER = ("edu.cmu.meteor.util.Normalizer", "en", "true")
 _ALREADY_NORMAL = re.compile(r"(?:[a-z0-9 ]| [@#](?![^ ]))*")
+_MOST_REMEMBERED_PAIRS = 500_000
+_CAN_REMOVE_OPEN_FILES = os.name != "nt"
 
 # The jar's settings for English.
-_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
+_ALPHA = 0.85
+_BETA = 0.2
+_GAMMA = 0.6
+_DELTA = 0.75
 _MATCHER_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])  # exact, stem, synonym, paraphrase
 
 STATISTICS = 6
@@ -33,11 +40,8 @@ class Meteor:
         self._known: dict[tuple[str, str], list[float]] = {}
         self._annotated: set[str] = set()
         self._predicted: set[str] | None = set()
-        self._java: Dialogue | None = None
-
-    def __len__(self) -> int:
-        """The number of pairs remembered."""
-        return len(self._known)
+        self._java: JavaProgram | None = None
+        self._resources = ExitStack()
 
     def expect(self, annotated: Collection[str], predicted: Collection[str]) -> None:
         """Get ready for pairs of one annotated and one predicted sentence, in either order."""
@@ -53,18 +57,17 @@ class Meteor:
 
     def statistics(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """(pairs, STATISTICS) for (hypothesis, reference) pairs."""
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._known]:
+        if len(self._known) > _MOST_REMEMBERED_PAIRS:
+            self._known.clear()
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._known]
+        if new:
             normal = self._normal
             answers = self._ask([f"SCORE ||| {normal[reference]} ||| {normal[test]} " for test, reference in new])
             self._known.update(zip(new, _reduce(np.loadtxt(answers, ndmin=2)).tolist(), strict=True))
         return np.array([self._known[pair] for pair in pairs]).reshape(-1, STATISTICS)
 
-    def forget_pairs(self) -> None:
-        self._known.clear()
-
     def close(self) -> None:
-        if self._java:
-            self._java.close()
+        self._resources.close()
         self._java = None
 
     def _normalise(self, sentences: set[str]) -> None:
@@ -78,15 +81,19 @@ class Meteor:
         try:
             if self._java:
                 return self._java.ask(lines)
-            with tempfile.TemporaryDirectory(prefix="eventcap-") as folder:
-                self._java = Dialogue(_JAR, ["Meteor", "-", "-", "-stdio", "-l", "en", *self._tables(Path(folder))])
-                first = self._java.ask(lines[:1])  # once Java answers, it has read the tables
+            folder = tempfile.TemporaryDirectory(prefix="eventcap-", ignore_cleanup_errors=True)
+            tables = self._write_tables(Path(self._resources.enter_context(folder)))
+            self._java = JavaProgram(_JAR, ["Meteor", "-", "-", "-stdio", "-l", "en", *tables])
+            self._resources.callback(self._java.close)
+            first = self._java.ask(lines[:1])  # once Java answers, it has read the tables
+            if _CAN_REMOVE_OPEN_FILES:
+                folder.cleanup()  # now, so that a kill leaves nothing; otherwise once Java has ended
             return first + self._java.ask(lines[1:])
         except BaseException:
             self.close()  # or its late answers would be taken for the next call's
             raise
 
-    def _tables(self, folder: Path) -> list[str]:
+    def _write_tables(self, folder: Path) -> list[str]:
         """Write the tables for the expected sentences, and give the jar's options for them."""
         annotated = sorted({self._normal[sentence] for sentence in self._annotated})
         predicted = None if self._predicted is None else sorted({self._normal[s] for s in self._predicted})
@@ -109,9 +116,9 @@ def meteor_score(statistics: np.ndarray) -> np.ndarray:
 
 def _reduce(counts: np.ndarray) -> np.ndarray:
     """From the jar's 23 counts a pair to STATISTICS. Wherever there are two, the hypothesis comes first."""
-    words, function_words, chunks, matched = counts[:, 0:2], counts[:, 2:4], counts[:, 20], counts[:, 21:23]
-    by_kind = np.einsum("m,pmks->kps", _MATCHER_WEIGHTS, counts[:, 4:20].reshape(-1, 4, 2, 2))
+    words, function_words, by_matcher, chunks, matched = np.split(counts, [2, 4, 20, 21], axis=1)
+    by_kind = np.einsum("m,pmks->kps", _MATCHER_WEIGHTS, by_matcher.reshape(-1, 4, 2, 2))
     matches = _DELTA * by_kind[0] + (1 - _DELTA) * by_kind[1]
     lengths = _DELTA * (words - function_words) + (1 - _DELTA) * function_words
-    unbroken = (matched == words).all(axis=1) & (chunks == 1)
+    unbroken = (matched == words).all(axis=1, keepdims=True) & (chunks == 1)
     return np.column_stack([matches, lengths, np.where(unbroken, 0, chunks), matched.mean(axis=1)])

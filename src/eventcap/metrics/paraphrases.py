@@ -18,7 +18,8 @@ _LINES_PER_ENTRY = 3  # a probability, a phrase, its paraphrase
 _LONGEST_PHRASE = 7  # words
 _BLOCK_BYTES = 1 << 19  # small enough to stay in the processor's cache
 _MARGIN = b"\0" * 8  # around a text, so that eight bytes can be read from either end of any phrase
-_ANNOTATED, _PREDICTED = np.uint8(1), np.uint8(2)
+_ANNOTATED = np.uint8(1)
+_PREDICTED = np.uint8(2)
 
 
 def write_usable_paraphrases(target: Path, annotated: Collection[str], predicted: Collection[str] | None) -> None:
@@ -35,8 +36,8 @@ def write_usable_paraphrases(target: Path, annotated: Collection[str], predicted
             after_probability, after_phrase, after_paraphrase = line_ends.T
             first = occurs_in[_hash(block, after_probability + 1, after_phrase, bits)]
             rows = np.flatnonzero(first)
-            first, second = first[rows], occurs_in[_hash(block, after_phrase[rows] + 1, after_paraphrase[rows], bits)]
-            usable = rows[(second != 0) & (first | second == _ANNOTATED | _PREDICTED)]
+            second = occurs_in[_hash(block, after_phrase[rows] + 1, after_paraphrase[rows], bits)]
+            usable = rows[(second != 0) & (first[rows] | second == _ANNOTATED | _PREDICTED)]
             # METEOR skips the probability, so only the end of its line is kept.
             spans = zip(after_probability[usable].tolist(), after_paraphrase[usable].tolist(), strict=True)
             table.write(b"".join([block[start : end + 1] for start, end in spans]))

@@ -1,23 +1,24 @@
 """Scoring again and again, without starting Java or aligning a pair of sentences twice."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, groupby
 from typing import Self
 
 from eventcap import __version__
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import progress
-from eventcap.core.records import Event, Predictions
+from eventcap.core.records import Predictions
 from eventcap.metrics.localisation import MOST_PREDICTIONS, THRESHOLDS, References, find_overlaps, scored_videos
 from eventcap.metrics.meteor import Meteor
-from eventcap.metrics.paragraphs import annotated_paragraphs, paragraph_scores, predicted_paragraphs
+from eventcap.metrics.paragraphs import paragraph_scores
 from eventcap.metrics.protocol import NO_MATCH, video_statistics
 from eventcap.metrics.scores import Scores, Statistics
-from eventcap.metrics.tokenising import Text, choose_text, tokenise
+from eventcap.metrics.tokenising import Text, choose_text, tokenise, tokenise_paragraph
 
 # METEOR's search grows with the cube of a text's length when words repeat.
 MOST_CAPTION_WORDS = 500
 MOST_PARAGRAPH_WORDS = 5000
-_MOST_REMEMBERED_PAIRS = 500_000
+_PREDICTIONS_PER_BATCH = 4000  # bounds the memory
 
 
 class Scorer:
@@ -46,28 +47,26 @@ class Scorer:
     ) -> list[Scores]:
         """`score` for several sets of predictions, which are tokenised together."""
         video_ids = scored_videos(references)
-        annotated = _captions({v: video.events for v, video in videos.items()} for videos in references)
-        predicted = _captions({v: system.get(v, ()) for v in video_ids} for system in systems)
+        files = [{name: video.events for name, video in videos.items() if video.events} for videos in references]
+        systems = [{name: system.get(name, ()) for name in video_ids} for system in systems]
+        annotated = _captions(files)
+        predicted = _captions(systems)
         text = choose_text(annotated)
         annotated[NO_MATCH] = ""
         tokens = self._tokenise(annotated | predicted, text)
-
-        true_paragraphs = annotated_paragraphs(references, video_ids, text) if paragraph else []
-        own_paragraphs = [predicted_paragraphs(system, video_ids, text) if paragraph else [] for system in systems]
-        for video_id, choices, *own in zip(video_ids, true_paragraphs, *own_paragraphs, strict=paragraph):
-            _refuse_long(((video_id, words) for words in (*choices, *own)), MOST_PARAGRAPH_WORDS, "paragraph")
+        true_paragraphs = [_paragraphs(file, text) if paragraph else {} for file in files]
+        own_paragraphs = [_paragraphs(system, text) if paragraph else {} for system in systems]
 
         meteor = self._meteors[text]
         meteor.expect(
-            {tokens[caption] for caption in annotated}.union(*true_paragraphs),
-            {tokens[caption] for caption in predicted}.union(*own_paragraphs),
+            {tokens[caption] for caption in annotated}.union(*(file.values() for file in true_paragraphs)),
+            {tokens[caption] for caption in predicted}.union(*(system.values() for system in own_paragraphs)),
         )
-        signature = _signature(references, video_ids, text)
         return [
             Scores.of(
                 video_ids,
-                self._statistics(system, references, video_ids, text),
-                signature,
+                self._statistics(system, references, text),
+                _signature(references, video_ids, text),
                 paragraph_scores(paragraphs, true_paragraphs, meteor) if paragraph else None,
             )
             for system, paragraphs in zip(systems, own_paragraphs, strict=True)
@@ -82,40 +81,38 @@ class Scorer:
         tokens.update(zip(new, tokenised, strict=True))
         return tokens
 
-    def _statistics(
-        self, predictions: Predictions, references: References, video_ids: Sequence[str], text: Text
-    ) -> Statistics:
-        meteor, parts = self._meteors[text], []
-        with progress("Scoring", len(video_ids)) as advance:
-            for overlaps in find_overlaps(predictions, references, video_ids):
-                if len(meteor) > _MOST_REMEMBERED_PAIRS:
-                    meteor.forget_pairs()
-                parts.append(video_statistics(overlaps, self._tokens[text], meteor))
-                advance(len(overlaps.predicted_counts))
+    def _statistics(self, predictions: Predictions, references: References, text: Text) -> Statistics:
+        parts = []
+        totals = accumulate(1 + len(events) for events in predictions.values())
+        batch_of = {name: total // _PREDICTIONS_PER_BATCH for name, total in zip(predictions, totals, strict=True)}
+        with progress("Scoring", len(predictions)) as advance:
+            for _, batch in groupby(predictions, key=batch_of.get):
+                videos = [find_overlaps(predictions, references, video_id) for video_id in batch]
+                parts.append(video_statistics(videos, self._tokens[text], self._meteors[text]))
+                advance(len(videos))
         return Statistics.joined(parts)
 
 
-def _captions(sources: Iterable[Mapping[str, Sequence[Event]]]) -> dict[str, str]:
+def _captions(sources: Iterable[Predictions]) -> dict[str, str]:
     """Each distinct caption, with a video that has it."""
-    return {event.sentence: v for source in sources for v, events in source.items() for event in events}
+    return {event.sentence: name for source in sources for name, events in source.items() for event in events}
+
+
+def _paragraphs(source: Predictions, text: Text) -> dict[str, str]:
+    joined = {name: tokenise_paragraph((event.sentence for event in events), text) for name, events in source.items()}
+    _refuse_long(joined.items(), MOST_PARAGRAPH_WORDS, "paragraph")
+    return joined
 
 
 def _refuse_long(texts_by_video: Iterable[tuple[str, str]], most: int, what: str) -> None:
     for video_id, words in texts_by_video:
-        if (count := words.count(" ") + 1) > most:
+        count = words.count(" ") + 1
+        if count > most:
             raise EventcapError(f"Video '{video_id}' has a {what} of {count} words; at most {most} can be scored.")
 
 
 def _signature(references: References, video_ids: Sequence[str], text: Text) -> str:
-    settings = {
-        "protocol": "activitynet-2018",
-        "tiou": ",".join(map(str, THRESHOLDS)),
-        "top": MOST_PREDICTIONS,
-        "refs": len(references),
-        "videos": len(video_ids),
-        "text": text,
-        "meteor": "1.5",
-        "soda": "c",
-        "eventcap": __version__,
-    }
-    return "|".join(f"{name}:{value}" for name, value in settings.items())
+    return (
+        f"protocol:activitynet-2018|tiou:{','.join(map(str, THRESHOLDS))}|top:{MOST_PREDICTIONS}|refs:{len(references)}"
+        f"|videos:{len(video_ids)}|text:{text}|meteor:1.5|soda:c|eventcap:{__version__}"
+    )

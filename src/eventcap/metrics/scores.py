@@ -69,16 +69,9 @@ class Scores(Mapping[str, float]):
     def of(
         cls, video_ids: Sequence[str], statistics: Statistics, signature: str, paragraph: Mapping[str, float] | None
     ) -> "Scores":
-        by_video = statistics.by_video()
-        return cls(
-            **{name: float(value) for name, value in statistics.aggregate(np.ones(len(video_ids))).items()},
-            predicted_events=float(by_video["predicted_events"].mean()),
-            true_events=float(by_video["true_events"].mean()),
-            signature=signature,
-            paragraph=paragraph,
-            video_ids=video_ids,
-            statistics=statistics,
-        )
+        columns = statistics.by_video() | statistics.aggregate(np.ones(len(video_ids)))
+        means = {name: float(values.mean()) for name, values in columns.items()}
+        return cls(**means, signature=signature, paragraph=paragraph, video_ids=video_ids, statistics=statistics)
 
     @cached_property
     def per_threshold(self) -> Mapping[str, Mapping[float, float]]:

@@ -32,7 +32,8 @@ def compare(first: Scores, second: Scores) -> dict[str, Difference]:
     """`first` less `second`, with the same videos drawn for both."""
     if list(first.video_ids) != list(second.video_ids):
         raise ValueError("A paired comparison needs scores of the same videos.")
-    firsts, seconds = _resampled(first), _resampled(second)
+    firsts = _resampled(first)
+    seconds = _resampled(second)
     differences = {}
     for name in METRICS:
         drawn = firsts[name] - seconds[name]
@@ -44,9 +45,10 @@ def compare(first: Scores, second: Scores) -> dict[str, Difference]:
 
 def _resampled(scores: Scores) -> dict[str, np.ndarray]:
     """The scores of RESAMPLES draws of the videos. The draws depend only on the number of videos."""
-    count, random = len(scores.video_ids), np.random.default_rng(_SEED)
+    count = len(scores.video_ids)
     if count < 2:
         raise EventcapError("Intervals and comparisons resample videos, so they need at least two.")
+    random = np.random.default_rng(_SEED)
     parts = [
         scores.statistics.aggregate(random.multinomial(count, np.full(count, 1 / count), _RESAMPLES_AT_ONCE) * 1.0)
         for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE)

@@ -18,36 +18,32 @@ _Ngrams = list[tuple[sparse.csr_array, sparse.csr_array]]
 
 
 class Corpora:
-    """Pairs of sentences, each in one of `count` corpora."""
+    """Corpora of (hypothesis, reference) pairs. `pairs` has the distinct ones."""
 
-    def __init__(
-        self, sentences: Sequence[str], hypothesis: np.ndarray, reference: np.ndarray, corpus: np.ndarray, count: int
-    ) -> None:
-        """`hypothesis` and `reference` index `sentences`; they and `corpus` have one value a pair."""
-        self._sentences, self._corpus = sentences, corpus
-        distinct, self._distinct_pair = np.unique(hypothesis * len(sentences) + reference, return_inverse=True)
-        self._hypothesis, self._reference = np.divmod(distinct, len(sentences))
-        self._sizes = np.bincount(corpus, minlength=count)
-        self._members = sparse.csr_array((np.ones(len(corpus)), (corpus, self._distinct_pair)), (count, len(distinct)))
-
-    def distinct_pairs(self) -> list[tuple[str, str]]:
-        indices = zip(self._hypothesis.tolist(), self._reference.tolist(), strict=True)
-        return [(self._sentences[hypothesis], self._sentences[reference]) for hypothesis, reference in indices]
+    def __init__(self, corpora: Sequence[Sequence[tuple[str, str]]]) -> None:
+        numbers: dict[tuple[str, str], int] = {}
+        self._distinct_pair = np.array([numbers.setdefault(p, len(numbers)) for pairs in corpora for p in pairs], int)
+        self.pairs = list(numbers)
+        self._sizes = np.array([len(pairs) for pairs in corpora])
+        self._corpus = np.repeat(np.arange(len(corpora)), self._sizes)
+        cells = (self._corpus, self._distinct_pair)
+        self._members = sparse.csr_array((np.ones(len(self._corpus)), cells), (len(corpora), len(numbers)))
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        """Each corpus's sum of `values`, which has a row for each of the `distinct_pairs`."""
+        """Each corpus's sum of `values`, which has a row for each of the `pairs`."""
         return self._members @ values
 
     def scores(self) -> dict[str, np.ndarray]:
-        """`bleu4`, `rouge_l` and `cider`: (count,) each, and 0 for an empty corpus."""
-        lengths, by_order = _count_ngrams(self._sentences)
-        ngrams = [(counts[self._hypothesis], counts[self._reference]) for counts in by_order]
-        own_length, true_length = lengths[self._hypothesis], lengths[self._reference]
-        rouge_l = np.array([_rouge_l(*pair) for pair in self.distinct_pairs()])
+        """`bleu4`, `rouge_l` and `cider`: (corpora,) each, and 0 for an empty corpus."""
+        sentences: dict[str, int] = {}
+        numbered = [sentences.setdefault(sentence, len(sentences)) for pair in self.pairs for sentence in pair]
+        own, true = np.array(numbered, int).reshape(-1, 2).T
+        lengths, by_order = _count_ngrams(list(sentences))
+        ngrams = [(counts[own], counts[true]) for counts in by_order]
         return {
-            "bleu4": self._bleu4(ngrams, own_length, true_length),
-            "rouge_l": self.totals(rouge_l) / self._sizes.clip(1),
-            "cider": self._cider(ngrams, own_length, true_length),
+            "bleu4": self._bleu4(ngrams, lengths[own], lengths[true]),
+            "rouge_l": self.totals(np.array([_rouge_l(*pair) for pair in self.pairs])) / self._sizes.clip(1),
+            "cider": self._cider(ngrams, lengths[own], lengths[true]),
         }
 
     def _bleu4(self, ngrams: _Ngrams, own_length: np.ndarray, true_length: np.ndarray) -> np.ndarray:
@@ -88,7 +84,8 @@ def _count_ngrams(sentences: Sequence[str]) -> tuple[np.ndarray, list[sparse.csr
     vocabulary: dict[str, int] = {}
     word = np.array([vocabulary.setdefault(w, len(vocabulary)) for words in split for w in words], int)
     sentence = np.repeat(np.arange(len(sentences)), lengths)
-    ngram, by_order = np.zeros_like(word), []
+    ngram = np.zeros_like(word)
+    by_order = []
     for last in range(_ORDERS):  # an n-gram is the one before it and one more word
         starts = max(len(word) - last, 0)
         kinds, ngram = np.unique(ngram[:starts] * len(vocabulary) + word[last:], return_inverse=True)
@@ -99,17 +96,15 @@ def _count_ngrams(sentences: Sequence[str]) -> tuple[np.ndarray, list[sparse.csr
 
 
 def _rouge_l(hypothesis: str, reference: str) -> float:
-    own, true = hypothesis.split(" "), reference.split(" ")
-    return (1 + _ROUGE_BETA**2) * _longest_common_subsequence(own, true) / (len(own) + _ROUGE_BETA**2 * len(true))
-
-
-def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
-    """The usual table, with each row's steps held in the bits of one integer."""
+    """By the usual table for the longest common subsequence, with each row's steps in the bits of one integer."""
+    own = hypothesis.split(" ")
+    true = reference.split(" ")
     positions: dict[str, int] = {}
-    for index, word in enumerate(first):
+    for index, word in enumerate(own):
         positions[word] = positions.get(word, 0) | 1 << index
     flat = -1
-    for word in second:
+    for word in true:
         matched = flat & positions.get(word, 0)
         flat = (flat + matched) | (flat - matched)
-    return (~flat & ((1 << len(first)) - 1)).bit_count()
+    common = (~flat & ((1 << len(own)) - 1)).bit_count()
+    return (1 + _ROUGE_BETA**2) * common / (len(own) + _ROUGE_BETA**2 * len(true))
