@@ -167,7 +167,7 @@ def test_a_sheet_is_chosen_in_the_path(workbook):
     header = HEADER.split(",")
     path = workbook(Train=[header, ["a", 1, 2, "x"]], Val=[header, ["b", 1, 2, "x"]])
     assert list(read_annotations(f"{path}:Val").videos) == ["b"]
-    with pytest.raises(EventcapError, match=r"several sheets.*xlsx:Train"):
+    with pytest.raises(EventcapError, match=r"several sheets.*xlsx:Val"):
         read_annotations(path)
     with pytest.raises(EventcapError, match="no sheet 'Test'"):
         read_annotations(f"{path}:Test")

@@ -13,7 +13,7 @@ from eventcap.core.records import Event, Video
 from eventcap.dataset.readers.published import read_corpus
 from eventcap.dataset.readers.sheets import read_delimited, read_workbook
 from eventcap.dataset.readers.tables import Row, read_table
-from eventcap.dataset.readers.text_files import parse_json_values, read_text
+from eventcap.dataset.readers.text_files import parse_json, read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")  # the last four get advice on how to save them
 _ROUNDING_SECONDS = 0.05  # ActivityNet rounds its ends and its durations separately
@@ -44,7 +44,8 @@ def read_annotations(path: str | Path) -> Annotations:
     annotations = Annotations(file, _with_one_spelling_of_each_label(videos), subset, rows)
     if not videos:
         raise EventcapError(f"{annotations.name}: the file lists no videos.")
-    if quirks := count_quirks(videos.values()):
+    quirks = count_quirks(videos.values())
+    if quirks:
         counts = ", ".join(f"{count:,} {quirk}" for quirk, count in quirks.items())
         log.info("%s: irregular events, kept as they are: %s.", annotations.name, counts)
     return annotations
@@ -71,7 +72,7 @@ def _read_any_form(file: Path, subset: str | None) -> tuple[dict[str, Video], di
         return read_table(read_workbook(file, subset), file)
     text = read_text(file)
     if suffix in (".json", ".jsonl") or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "["))):
-        return read_corpus(parse_json_values(text, file), file, subset), {}
+        return read_corpus(parse_json(text, file), file, subset), {}
     if subset is not None:
         raise EventcapError(f"{file}: a text table has no subsets, so ':{subset}' chooses nothing.")
     return read_table(read_delimited(text, file), file)

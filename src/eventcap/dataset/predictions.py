@@ -10,15 +10,14 @@ from eventcap.core.files import write_text
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions
 from eventcap.dataset.readers.fields import FieldError, Problems, is_finite_number, parse_sentence, parse_span
-from eventcap.dataset.readers.text_files import parse_json_values, read_text
+from eventcap.dataset.readers.text_files import parse_json, read_text
 
 _EVENT_FORM = '{"timestamp": [start, end], "sentence": "..."}'
 
 
 def read_predictions(path: str | Path) -> dict[str, list[Event]]:
     """Events by video id, in the file's order."""
-    values = parse_json_values(read_text(Path(path)), Path(path))
-    return parse_predictions(values[0] if len(values) == 1 else values, str(path))
+    return parse_predictions(parse_json(read_text(Path(path)), Path(path)), str(path))
 
 
 def parse_predictions(data: object, origin: str) -> dict[str, list[Event]]:
@@ -42,7 +41,8 @@ def parse_predictions(data: object, origin: str) -> dict[str, list[Event]]:
                 with problems.at(f"video '{video_id}', event {number}"):
                     parsed.append(_parse_event(event))
     problems.raise_any()
-    if backward := sum(event.end < event.start for events in predictions.values() for event in events):
+    backward = sum(event.end < event.start for events in predictions.values() for event in events)
+    if backward:
         log.warning("%s: predictions that end before they start, and so match nothing: %d.", origin, backward)
     return predictions
 
@@ -62,12 +62,12 @@ def _parse_event(event: object) -> Event:
     if not isinstance(event, Mapping) or "timestamp" not in event or "sentence" not in event:
         raise FieldError(f"expected {_EVENT_FORM}")
     # Other tools keep things of their own under these two keys, and scoring needs neither.
-    labels, score = event.get("labels"), event.get("score")
+    labels = event.get("labels")
     return Event(
         *parse_span(event["timestamp"]),
         parse_sentence(event["sentence"]),
         tuple(map(str, labels)) if isinstance(labels, list | tuple) else (),
-        score if is_finite_number(score) else None,
+        event["score"] if is_finite_number(event.get("score")) else None,
     )
 
 

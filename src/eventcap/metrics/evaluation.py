@@ -35,10 +35,10 @@ def evaluate(
     """
     references = [file.videos for file in load_annotations(annotations)]
     events = load_predictions(predictions, references, skip_missing=skip_missing)
+    if skip_missing:
+        references = videos_in([events], references)
     with Scorer() as scorer:
-        return scorer.score(
-            events, videos_in([events], references) if skip_missing else references, paragraph=paragraph
-        )
+        return scorer.score(events, references, paragraph=paragraph)
 
 
 def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> list[Annotations]:
@@ -52,17 +52,14 @@ def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> 
         empty = [video_id for video_id, video in file.videos.items() if not video.events]
         if len(empty) == len(file.videos):
             raise EventcapError(f"{file.name}: it has no events, so there is nothing to score against.")
-        if empty:
-            log.warning("%s: videos with no events are not scored (%d): %s.", file.name, len(empty), listed(empty))
+        _warn_of(empty, f"{file.name}: videos with no events are not scored")
     return files
 
 
 def load_predictions(source: PredictionSource, references: References, *, skip_missing: bool) -> dict[str, list[Event]]:
     """Read predictions under their annotated ids, and report the ids that either side lacks."""
-    if isinstance(source, str | os.PathLike):
-        origin, named = str(source), read_predictions(Path(source))
-    else:
-        origin, named = "predictions", parse_predictions(source, "predictions")
+    origin = str(source) if isinstance(source, str | os.PathLike) else "predictions"
+    named = read_predictions(origin) if isinstance(source, str | os.PathLike) else parse_predictions(source, origin)
     if not named:
         raise EventcapError(f"{origin}: it names no videos.")
     claims = IdMatcher(video_id for videos in references for video_id in videos).claims(named)
@@ -75,14 +72,12 @@ def load_predictions(source: PredictionSource, references: References, *, skip_m
     for video_id, names in claims.items():
         if len(names) > 1:
             raise EventcapError(f"{origin}: {listed(names)} all name the video '{video_id}'. Keep one of them.")
-    if unknown := sorted(named.keys() - {name for (name,) in claims.values()}):
-        log.warning(
-            "%s: ids that match no annotated video are ignored (%d): %s.", origin, len(unknown), listed(unknown)
-        )
-    if absent := [video_id for video_id in annotated if video_id not in claims]:
-        fate = "are left out" if skip_missing else "score zero"
-        log.warning("%s: annotated videos that it lacks %s (%d): %s.", origin, fate, len(absent), listed(absent))
-    if renamed := [f"{name} as {video_id}" for video_id, (name,) in claims.items() if name != video_id]:
+    unknown = sorted(named.keys() - {name for (name,) in claims.values()})
+    _warn_of(unknown, f"{origin}: ids that match no annotated video are ignored")
+    absent = [video_id for video_id in annotated if video_id not in claims]
+    _warn_of(absent, f"{origin}: annotated videos that it lacks {'are left out' if skip_missing else 'score zero'}")
+    renamed = [f"{name} as {video_id}" for video_id, (name,) in claims.items() if name != video_id]
+    if renamed:
         log.info("%s: scored under the annotated ids: %s.", origin, listed(renamed, 3))
     return {video_id: named[name] for video_id, (name,) in claims.items()}
 
@@ -97,6 +92,11 @@ def videos_in(systems: Collection[Predictions], references: References) -> list[
     return [videos for videos in kept if videos]
 
 
+def _warn_of(video_ids: Sequence[str], what: str) -> None:
+    if video_ids:
+        log.warning("%s (%d): %s.", what, len(video_ids), listed(video_ids))
+
+
 def _annotations(source: AnnotationSource) -> Annotations:
     if isinstance(source, Annotations):
         return source
@@ -105,4 +105,4 @@ def _annotations(source: AnnotationSource) -> Annotations:
     origin = Path("annotations")
     if isinstance(source, Mapping) and all(isinstance(video, Video) for video in source.values()):
         return Annotations(origin, dict(source))
-    return Annotations(origin, read_corpus([source], origin, None))
+    return Annotations(origin, read_corpus(source, origin, None))

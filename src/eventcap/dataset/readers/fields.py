@@ -69,7 +69,8 @@ def is_finite_number(value: Any) -> bool:
 def parse_duration(value: object) -> float | None:
     if value is None or value == "":
         return None
-    if (seconds := parse_time(value, "duration")) <= 0:
+    seconds = parse_time(value, "duration")
+    if seconds <= 0:
         raise FieldError(f"the duration is {seconds:g} s, and must be above zero")
     return seconds
 
@@ -88,9 +89,7 @@ def parse_labels(value: object) -> tuple[str, ...]:
 
 def parse_sentence(value: object) -> str:
     if not isinstance(value, str):
-        raise FieldError(
-            "the caption is missing" if value is None else f"the caption {reprlib.repr(value)} is not text"
-        )
+        raise FieldError(f"the caption {'is missing' if value is None else reprlib.repr(value) + ' is not text'}")
     if len(value) > MAX_CAPTION_CHARACTERS:
         raise FieldError(f"the caption is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters")
     return value

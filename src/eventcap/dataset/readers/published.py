@@ -8,6 +8,7 @@ from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import fold
 from eventcap.core.records import Video
 from eventcap.dataset.readers.fields import FieldError, Problems, annotated_event, parse_duration
+from eventcap.dataset.readers.text_files import choose_subset
 
 _Step = tuple[object, object, object]
 """An event as the file has it: its pair of times, its caption and its labels."""
@@ -15,9 +16,7 @@ _Entry = tuple[str, Any]
 """A video's id and all that the file says of it."""
 
 
-def read_corpus(values: list[Any], path: Path, subset: str | None) -> dict[str, Video]:
-    """Read the JSON values of one file, whichever of the forms they have."""
-    document = values[0] if len(values) == 1 else values
+def read_corpus(document: Any, path: Path, subset: str | None) -> dict[str, Video]:
     if isinstance(document, dict) and "video_id" in document:  # one video a line, and one line
         document = [document]
     if isinstance(document, dict) and isinstance(document.get("database"), dict):
@@ -70,23 +69,14 @@ def _choose_subset(database: dict[str, Any], path: Path, subset: str | None) -> 
     subset_of = {
         name: fold(str(entry.get("subset")).strip()) for name, entry in database.items() if isinstance(entry, dict)
     }
-    subsets = sorted(set(subset_of.values()))
-    if subset is None:
-        if len(subsets) > 1:
-            raise EventcapError(
-                f"{path}: the file holds several subsets ({listed(subsets)}). Choose one, as in {path}:{subsets[-1]}"
-            )
-        return list(database.items())
-    chosen = [name for name in subsets if name.startswith(fold(subset))]  # val is validation
-    if subset not in subsets and len(chosen) != 1:
-        raise EventcapError(f"{path}: there is no subset '{subset}'. The file has: {listed(subsets)}.")
-    wanted = subset if subset in subsets else chosen[0]
+    wanted = choose_subset(sorted(set(subset_of.values())), subset, path, "subset")
     return [(name, entry) for name, entry in database.items() if subset_of.get(name, wanted) == wanted]
 
 
 def _activitynet_steps(entry: dict[str, Any]) -> list[_Step]:
     _refuse_events_elsewhere(entry, "timestamps")
-    spans, sentences = entry.get("timestamps", []), entry.get("sentences", [])
+    spans = entry.get("timestamps", [])
+    sentences = entry.get("sentences", [])
     if not (isinstance(spans, list) and isinstance(sentences, list)):
         raise FieldError("'timestamps' and 'sentences' must be lists")
     if len(spans) != len(sentences):

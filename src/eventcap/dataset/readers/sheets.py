@@ -1,4 +1,8 @@
-"""Finding the header and the rows of a user's table, in CSV, TSV or an Excel workbook."""
+"""Finding the header and the rows of a user's table, in CSV, TSV or an Excel workbook.
+
+pandas 3.1 takes a second to import, and reads `a,1,2,Blend, then set` as the video `1`. It and python-calamine drop a
+cell's format, which alone tells a typed `1:23` from `1:23:00`, and read `#NAME?` as empty. Hence csv and openpyxl.
+"""
 
 import csv
 import datetime
@@ -7,14 +11,14 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
 from eventcap.core.errors import EventcapError, listed
-from eventcap.dataset.readers.text_files import MAX_BYTES, check_file
+from eventcap.dataset.readers.text_files import MAX_BYTES, check_file, choose_subset
 
 REQUIRED = ("video", "start", "end", "caption")
 MAX_ROWS = 2**20
@@ -58,18 +62,9 @@ class Sheet:
 
 def read_delimited(text: str, path: Path) -> Sheet:
     """The separator is the one with which some line reads as the header."""
-    top = list(islice(io.StringIO(text, newline=""), MAX_ROWS_ABOVE_HEADER + 1))
-    try:
-        tries = [
-            (index, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-            for index, line in enumerate(top)
-            for delimiter in _DELIMITERS
-        ]
-    except csv.Error as error:
-        raise EventcapError(f"{path}: not a CSV or TSV table ({error}).") from error
-    index, delimiter, header = max(tries, key=lambda tried: _required_count(tried[2]))
-    columns = _columns(header, path)
-    return Sheet(header, columns, _filled(_csv_lines(text, index + 1, delimiter, path), header, path), delimiter)
+    top = enumerate(islice(io.StringIO(text, newline=""), MAX_ROWS_ABOVE_HEADER + 1))
+    (index, _), delimiter = max(product(top, _DELIMITERS), key=lambda tried: _named(tried[0][1].split(tried[1])))
+    return _sheet(_csv_lines(text, index, delimiter, path), path, delimiter)
 
 
 def read_workbook(path: Path, sheet_name: str | None) -> Sheet:
@@ -89,22 +84,16 @@ def read_workbook(path: Path, sheet_name: str | None) -> Sheet:
 
 
 def _read_chosen_sheet(workbook: Any, sheet_name: str | None, path: Path) -> Sheet:
-    sheets = {sheet.title: sheet for sheet in workbook.worksheets if sheet_name in (None, sheet.title)}
-    if not sheets:
-        raise EventcapError(f"{path}: there is no sheet '{sheet_name}'. It has: {listed(workbook.sheetnames)}.")
-    headers: dict[str, Line] = {}
-    for title, sheet in sheets.items():
-        top = islice(_workbook_lines(sheet), MAX_ROWS_ABOVE_HEADER + 1)
-        headers[title] = max(top, key=lambda line: _required_count(line[1]), default=(0, []))
-    tables = [title for title, (_, cells) in headers.items() if _required_count(cells) == len(REQUIRED)]
-    if len(tables) > 1:
-        raise EventcapError(
-            f"{path}: several sheets hold annotations ({listed(tables)}). Choose one, as in {path}:{tables[0]}"
-        )
-    title = max(headers, key=lambda title: _required_count(headers[title][1]))
-    number, header = headers[title]
-    columns = _columns(header, path)
-    return Sheet(header, columns, _filled(islice(_workbook_lines(sheets[title]), number, None), header, path))
+    tables = {sheet.title: _from_header(_workbook_lines(sheet)) for sheet in workbook.worksheets}
+    titles = [title for title, (named, _) in tables.items() if sheet_name or named == len(REQUIRED)]
+    title = choose_subset(titles, sheet_name, path, "sheet") or max(tables, key=lambda title: tables[title][0])
+    return _sheet(tables[title][1], path)
+
+
+def _from_header(lines: Iterator[Line]) -> tuple[int, Iterator[Line]]:
+    top = list(islice(lines, MAX_ROWS_ABOVE_HEADER + 1)) or [(1, [])]
+    number, header = max(top, key=lambda line: _named(line[1]))
+    return _named(header), chain(top[number - 1 :], lines)
 
 
 def _csv_lines(text: str, skipped: int, delimiter: str, path: Path) -> Iterator[Line]:
@@ -139,9 +128,10 @@ def _cell_value(cell: Any) -> Any:
     return "" if value is None else value
 
 
-def _filled(lines: Iterable[Line], header: Sequence[Any], path: Path) -> list[Line]:
-    """Without empty rows, `#` comments and repeats of the header."""
-    kept = []
+def _sheet(lines: Iterator[Line], path: Path, delimiter: str | None = None) -> Sheet:
+    """The first line is the header. Empty rows, `#` comments and repeats of the header are left out."""
+    _, header = next(lines)
+    sheet = Sheet(header, _columns(header, path), [], delimiter)
     headings = [str(cell).strip() for cell in header]
     for number, cells in lines:
         if number > MAX_ROWS:
@@ -149,22 +139,22 @@ def _filled(lines: Iterable[Line], header: Sequence[Any], path: Path) -> list[Li
         texts = [str(cell).strip() for cell in cells]
         comment = texts and texts[0].startswith("#") and not any(texts[1:])
         if any(texts) and not comment and texts != headings:
-            kept.append((number, cells))
-    return kept
+            sheet.lines.append((number, cells))
+    return sheet
 
 
-def _plain(heading: object) -> str:
-    return re.sub(r"[\W_]", "", str(heading).lower())
+def _plain(cells: Sequence[Any]) -> list[str]:
+    return [re.sub(r"[\W_]", "", str(cell).lower()) for cell in cells[:MAX_COLUMNS]]
 
 
-def _required_count(cells: Sequence[Any]) -> int:
-    headings = [_plain(cell) for cell in cells[:MAX_COLUMNS]]
-    return sum(any(map(_HEADINGS[column].fullmatch, headings)) for column in REQUIRED)
+def _named(cells: Sequence[Any]) -> int:
+    """How many of the required columns a row names."""
+    return sum(any(map(_HEADINGS[column].fullmatch, _plain(cells))) for column in REQUIRED)
 
 
 def _columns(header: Sequence[Any], path: Path) -> dict[str, int]:
     columns = {}
-    headings = [_plain(cell) for cell in header[:MAX_COLUMNS]]
+    headings = _plain(header)
     for column, pattern in _HEADINGS.items():
         fitting = [position for position, heading in enumerate(headings) if pattern.fullmatch(heading)]
         fitting = [position for position in fitting if headings[position] == column] or fitting
@@ -173,7 +163,8 @@ def _columns(header: Sequence[Any], path: Path) -> dict[str, int]:
             raise EventcapError(f"{path}: several columns could be '{column}' ({names}). Give that name to one only.")
         if fitting:
             columns[column] = fitting[0]
-    if lacking := [column for column in REQUIRED if column not in columns]:
+    lacking = [column for column in REQUIRED if column not in columns]
+    if lacking:
         found = f" The closest row has: {listed(repr(cell) for cell in header)}." if columns else ""
         raise EventcapError(
             f"{path}: no column named {listed(lacking)}. A table needs a header row with video, start, end and "

@@ -13,13 +13,14 @@ from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import fold, strip_extension
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Video
-from eventcap.dataset.readers.decimals import DecimalMarks
+from eventcap.dataset.readers.decimals import decimal_marks, settled
 from eventcap.dataset.readers.fields import FieldError, Problems, annotated_event, parse_duration
 from eventcap.dataset.readers.sheets import HoursAndMinutes, Sheet
 
 EXCEL_CAUSE = "Excel stores a typed 1:23 as an hour and 23 minutes: type 0:01:23, or seconds"
 
 _TIME_COLUMNS = ("start", "end", "duration")
+_TOTALS = ("total", "totals", "sum")
 _WHOLE_MINUTES = re.compile(r"\d+:\d\d:00(?:[.,]0+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|N/A|DIV/0!|NUM!|NULL!)")
 _YOUTUBE_ID = re.compile(r"(?=.*[a-z].*[A-Z])(?:v_)?[\w-]{11}", re.ASCII)
@@ -41,15 +42,16 @@ class Row:
 
 def read_table(sheet: Sheet, path: Path) -> tuple[dict[str, Video], dict[str, list[Row]]]:
     """The videos, with their events by start time, and the rows that each came from."""
-    marks = DecimalMarks.of((sheet.cell(cells, c) for _, cells in sheet.lines for c in _TIME_COLUMNS), sheet.delimiter)
+    marks = decimal_marks((sheet.cell(cells, c) for _, cells in sheet.lines for c in _TIME_COLUMNS), sheet.delimiter)
     rows = []
     problems = Problems(path)
     for number, cells in sheet.lines:
-        if not _is_total(cells, sheet):
+        if sheet.cell(cells, "caption") or str(sheet.cell(cells, "video")).lower() not in _TOTALS:
             with problems.at(f"row {number}"):
                 rows.append(_parse_row(number, cells, sheet, marks))
     problems.raise_any()
-    if any(row.event.start for row in rows) and all(map(_states_its_own_length, rows)):
+    own_lengths = (row.duration and abs(row.event.end - row.event.start - row.duration) < 0.05 for row in rows)
+    if any(row.event.start for row in rows) and all(own_lengths):
         raise EventcapError(
             f"{path}: the duration column holds each event's length, but it is for the whole video's. "
             "Rename or delete that column."
@@ -77,20 +79,15 @@ def read_table(sheet: Sheet, path: Path) -> tuple[dict[str, Video], dict[str, li
 
 def check_within(row: Row, duration: float, margin: float = 0.0) -> None:
     """Refuse a start past the video's end, and an end that only fits the video if its hours are minutes."""
-    start, end = row.event.start, row.event.end
-    excel = row.whole_minutes and start / 60 <= duration
-    late_start = start > duration + margin
-    if late_start or (excel and end > 2 * duration and end / 60 <= duration + _ROUNDING_SECONDS):
-        what, seconds = ("start", start) if late_start else ("end", end)
-        cause = f"the {what} ({seconds:g} s) is past the end of the video '{row.name}' ({duration:g} s)"
+    excel = row.whole_minutes and row.event.start / 60 <= duration
+    late_start = row.event.start > duration + margin
+    if late_start or (excel and 2 * duration < row.event.end <= 60 * (duration + _ROUNDING_SECONDS)):
+        time = f"start ({row.event.start:g} s)" if late_start else f"end ({row.event.end:g} s)"
+        cause = f"the {time} is past the end of the video '{row.name}' ({duration:g} s)"
         raise FieldError(f"{cause}. {EXCEL_CAUSE}" if excel else cause)
 
 
-def _is_total(cells: Sequence[Any], sheet: Sheet) -> bool:
-    return sheet.cell(cells, "caption") == "" and str(sheet.cell(cells, "video")).lower() in ("total", "totals", "sum")
-
-
-def _parse_row(number: int, cells: Sequence[Any], sheet: Sheet, marks: DecimalMarks) -> Row:
+def _parse_row(number: int, cells: Sequence[Any], sheet: Sheet, marks: set[str]) -> Row:
     if sheet.delimiter and _has_split_cell(cells, sheet):
         raise FieldError(
             f"it has {len(cells)} cells, and the header {len(sheet.header)}. "
@@ -98,19 +95,17 @@ def _parse_row(number: int, cells: Sequence[Any], sheet: Sheet, marks: DecimalMa
         )
     video, caption, labels = (_text(sheet.cell(cells, column), column) for column in ("video", "caption", "labels"))
     if not video:
-        raise FieldError(
-            "the video is missing. Every row under the header is an event and needs one, not a merged cell"
-        )
-    start, end, duration = (sheet.cell(cells, column) for column in _TIME_COLUMNS)
+        raise FieldError("the video is missing. Every row under the header needs one, not a merged cell")
+    start, end, duration = (settled(sheet.cell(cells, column), marks) for column in _TIME_COLUMNS)
     # With a duration to check them against, such cells can be trusted or refused for certain, later.
     for cell in (duration,) if "duration" in sheet.columns else (start, end):
         if isinstance(cell, HoursAndMinutes):
             raise FieldError(f"the time {cell.rpartition(':')[0]} could mean minutes or hours. {EXCEL_CAUSE}")
-    event = annotated_event((marks.settle(start), marks.settle(end)), caption, labels)
+    event = annotated_event((start, end), caption, labels)
     file = PureWindowsPath(video)  # which splits at both kinds of slash
     whole_minutes = bool(_WHOLE_MINUTES.fullmatch(str(end)))
     name = strip_extension(file.name) or video
-    return Row(number, "/".join(file.parts[:-1]), name, event, parse_duration(marks.settle(duration)), whole_minutes)
+    return Row(number, "/".join(file.parts[:-1]), name, event, parse_duration(duration), whole_minutes)
 
 
 def _has_split_cell(cells: Sequence[str], sheet: Sheet) -> bool:
@@ -124,15 +119,9 @@ def _has_split_cell(cells: Sequence[str], sheet: Sheet) -> bool:
 
 def _text(cell: object, column: str) -> str:
     if isinstance(cell, datetime.date) or _SPREADSHEET_ERROR.fullmatch(str(cell)):
-        raise FieldError(
-            f"a spreadsheet has turned the {column} into '{cell}'. Format the column as text and type it again"
-        )
+        raise FieldError(f"a spreadsheet has turned the {column} into '{cell}'. Format the column as text and retype")
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def _states_its_own_length(row: Row) -> bool:
-    return row.duration is not None and abs(row.event.end - row.event.start - row.duration) < 0.05
 
 
 def _group(rows: Iterable[Row], path: Path) -> dict[str, list[Row]]:

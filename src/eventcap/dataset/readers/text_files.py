@@ -3,10 +3,12 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eventcap.core.errors import EventcapError
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.ids import fold
 
 MAX_BYTES = 2**30
 _SPACE = re.compile(r"\s*")
@@ -35,8 +37,18 @@ def read_text(path: Path) -> str:
     return text
 
 
-def parse_json_values(text: str, path: Path) -> list[Any]:
-    """The values in a JSON file: one, or one a line."""
+def choose_subset(names: Sequence[str], wanted: str | None, path: Path, kind: str) -> str | None:
+    """The part of a file that `path:wanted` names, by its whole name or its beginning; else the only one, if any."""
+    fitting = [wanted] if wanted in names else [name for name in names if fold(name).startswith(fold(wanted or ""))]
+    if wanted is not None and len(fitting) != 1:
+        raise EventcapError(f"{path}: there is no {kind} '{wanted}'. The file has: {listed(names)}.")
+    if len(fitting) > 1:
+        raise EventcapError(f"{path}: it has several {kind}s ({listed(names)}). Choose one, as in {path}:{names[-1]}")
+    return next(iter(fitting), None)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """A file with one value a line gives the list of them."""
 
     def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         merged = dict(pairs)
@@ -46,7 +58,8 @@ def parse_json_values(text: str, path: Path) -> list[Any]:
         return merged
 
     decoder = json.JSONDecoder(object_pairs_hook=refuse_repeats)
-    values, position = [], 0
+    values = []
+    position = 0
     try:
         while (space := _SPACE.match(text, position)) and space.end() < len(text):
             value, position = decoder.raw_decode(text, space.end())
@@ -55,4 +68,4 @@ def parse_json_values(text: str, path: Path) -> list[Any]:
         raise EventcapError(f"{path}: not valid JSON ({error}).") from error
     except RecursionError as error:
         raise EventcapError(f"{path}: the JSON is nested too deeply to be read.") from error
-    return values
+    return values[0] if len(values) == 1 else values
