@@ -19,11 +19,16 @@ TIMM_NAMES = {"swin": "swin_base_patch4_window7_224", "swin-tiny": "swin_tiny_pa
 PICTURES_A_BATCH = int(os.environ.get("PICTURES_A_BATCH", 32))
 
 
+def pytorchvideo_i3d() -> torch.nn.Module:
+    torch.jit.script = lambda function: function  # its imports call this, which torch has dropped
+    from pytorchvideo.models.hub import i3d_r50
+
+    return i3d_r50()
+
+
 def plain_network(name: str, weights: Path) -> torch.nn.Module:
     if name == "i3d":
-        from pytorchvideo.models.hub import i3d_r50
-
-        model = i3d_r50()
+        model = pytorchvideo_i3d()
         model.load_state_dict(torch.load(weights, weights_only=True)["model_state"])
         model.blocks[-1].proj = torch.nn.Identity()
     else:

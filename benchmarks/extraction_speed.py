@@ -17,21 +17,19 @@ from pathlib import Path
 import numpy as np
 import torch
 from extraction_footage import encode_piece, repeat
-from extraction_plain import plain_network
+from extraction_plain import plain_network, pytorchvideo_i3d
 from torch.utils.flop_counter import FlopCounterMode
 
 from eventcap.core.cache import FeatureCache
 from eventcap.extract.backbones.registry import BUILT_IN
 from eventcap.extract.backbones.weights import find_weights
-from eventcap.hardware import choose_device, uses_bf16
+from eventcap.hardware import Hardware
 
 
 def weights_file(name: str, scratch: Path) -> Path:
     if name != "i3d":
         return find_weights(name, BUILT_IN[name])
-    from pytorchvideo.models.hub import i3d_r50
-
-    torch.save({"model_state": i3d_r50().state_dict()}, scratch / "i3d.pyth")
+    torch.save({"model_state": pytorchvideo_i3d().state_dict()}, scratch / "i3d.pyth")
     return scratch / "i3d.pyth"
 
 
@@ -51,7 +49,7 @@ def operations_a_row(name: str, weights: Path) -> int:
 def matrix_product_limit(device: torch.device) -> float:
     """Operations a second in the best of ten large products, in the precision that `extract` chooses."""
     side = 2048 if device.type == "cpu" else 8192
-    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if uses_bf16("auto", device) else None)
+    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if Hardware.choose(str(device)).bf16 else None)
     seconds = []
     for _ in range(10):
         start = time.perf_counter()
@@ -61,7 +59,7 @@ def matrix_product_limit(device: torch.device) -> float:
 
 
 def compare(options: argparse.Namespace, scratch: Path) -> None:
-    device, cache = choose_device(options.device), FeatureCache(scratch / "cache")
+    device, cache = Hardware.choose(options.device).device, FeatureCache(scratch / "cache")
     piece = encode_piece(options.clip, scratch / "piece.mp4", 1280, 720)
     videos = [repeat(piece, scratch / f"{number}.mp4", options.seconds) for number in range(options.videos)]
     weights = {name: weights_file(name, scratch) for name in options.backbones}
@@ -73,7 +71,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
 
     rows = len(videos) * cache.entry(options.backbones[0], "0").rows
     limit = matrix_product_limit(device) / sum(operations_a_row(name, file) for name, file in weights.items())
-    precision = "bf16" if uses_bf16("auto", device) else "fp32"
+    precision = "bf16" if Hardware.choose(str(device)).bf16 else "fp32"
     print(f"{' + '.join(weights)} on {len(videos)} × {options.seconds} s of 720p, {device}, {precision}")
     for label, seconds in (("plain loop", plain), ("eventcap", ours)):
         print(f"{label:10} {seconds:7.1f} s {rows / seconds:7.2f} rows/s")

@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from eventcap.video.pictures import View
-from eventcap.video.sampling import Sampling, sample
+from eventcap.video.sampling import Sampling, decode_rows
 from eventcap.video.sources import Source
 
 WIDTH, HEIGHT, BITS = 128, 96, 10
@@ -37,7 +37,7 @@ def number_on(square):
 
 def numbers_in(path, fps=1.0, view=WHOLE, frame_rate=None, threads=1):
     """The duration, and the numbers that each row sees."""
-    opened, *samples = sample(Source(path, frame_rate), {"cards": Sampling(view, fps)}, threads)
+    opened, *samples = decode_rows(Source(path, frame_rate), {"cards": Sampling(view, fps)}, threads)
     assert [one.row for one in samples] == list(range(len(samples)))
     numbers = [[number_on(frame) for frame in one.pixels] for one in samples]
     return opened.duration, numbers if view.frames > 1 else [row[0] for row in numbers]
@@ -67,9 +67,11 @@ def write_video(
             art.disposition = av.stream.Disposition.attached_pic
         if numbers:
             video = file.add_stream(codec, rate, options=QUICK.get(codec, {}) | (options or {}))
-            video.width, video.height = size[::-1] if rotation % 180 else size
-            video.pix_fmt, video.codec_context.thread_count = pixel_format, 1
-            video.codec_context.sample_aspect_ratio = Fraction(WIDTH * size[1], HEIGHT * size[0])
+            encoder = video.codec_context
+            encoder.width, encoder.height = size[::-1] if rotation % 180 else size
+            encoder.pix_fmt = pixel_format
+            encoder.thread_count = 1
+            encoder.sample_aspect_ratio = Fraction(WIDTH * size[1], HEIGHT * size[0])
             if rotation or mirrored:
                 video.set_display_rotation(rotation, hflip=mirrored)
         if audio_seconds:

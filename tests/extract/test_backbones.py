@@ -8,22 +8,49 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import huggingface_hub.constants
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 from footage import cosines, write_blotches
 from PIL import Image
-from torch._inductor import cpp_builder
 
 from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError, UsageError
-from eventcap.extract import extractor
-from eventcap.extract.backbones import runner, swin
+from eventcap.extract.backbones.networks import load_network
 from eventcap.extract.backbones.registry import BUILT_IN, describe
 from eventcap.extract.backbones.runner import Runner
 from eventcap.extract.backbones.weights import find_weights
 from eventcap.extract.job import extract
+from eventcap.hardware import Hardware
+from eventcap.video.sources import FaultError
 
-CPU = torch.device("cpu")
+CPU = Hardware(torch.device("cpu"))
+RECIPES_OF_0_2_0 = {
+    "swin": (
+        '{"details": {"architecture": "swin", "mean": [0.485, 0.456, 0.406], "published": '
+        '"microsoft/swin-base-patch4-window7-224/model.safetensors", "std": [0.229, 0.224, 0.225], "view": {"fit": '
+        '"squash", "frames": 1, "interpolation": "bicubic", "scaled": 224, "seconds_apart": 0.0, "size": 224}, '
+        '"weights_sha256": "abc"}, "dim": 1024, "fps": 1.0, "kind": "backbone"}'
+    ),
+    "swin-tiny": (
+        '{"details": {"architecture": "swin-tiny", "mean": [0.485, 0.456, 0.406], "published": '
+        '"timm/swin_tiny_patch4_window7_224.ms_in1k/model.safetensors", "std": [0.229, 0.224, 0.225], "view": {"fit":'
+        ' "short", "frames": 1, "interpolation": "bicubic", "scaled": 248, "seconds_apart": 0.0, "size": 224}, '
+        '"weights_sha256": "abc"}, "dim": 768, "fps": 1.0, "kind": "backbone"}'
+    ),
+    "i3d": (
+        '{"details": {"architecture": "i3d", "mean": [0.45, 0.45, 0.45], "published": '
+        '"https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/I3D_8x8_R50.pyth", "std": [0.225, 0.225, '
+        '0.225], "view": {"fit": "short", "frames": 8, "interpolation": "bilinear", "scaled": 256, "seconds_apart": '
+        '0.26666666666666666, "size": 224}, "weights_sha256": "abc"}, "dim": 2048, "fps": 1.0, "kind": "backbone"}'
+    ),
+    "resnet18": (
+        '{"details": {"architecture": "resnet18.a1_in1k", "mean": [0.485, 0.456, 0.406], "published": '
+        '"timm/resnet18.a1_in1k/model.safetensors", "std": [0.229, 0.224, 0.225], "view": {"fit": "short", "frames": '
+        '1, "interpolation": "bicubic", "scaled": 235, "seconds_apart": 0.0, "size": 224}, "weights_sha256": "abc"}, '
+        '"dim": 512, "fps": 1.0, "kind": "backbone"}'
+    ),
+}
 TIMM_NAMES = {"swin-tiny": "swin_tiny_patch4_window7_224.ms_in1k", "resnet18": "resnet18.a1_in1k"}
 
 
@@ -32,9 +59,14 @@ def picture(width, height, seed=0):
     return Image.fromarray(blotches).resize((width, height), Image.Resampling.BICUBIC)
 
 
-def published(name, precision="fp32"):
+def runner_for(name, weights=None):
     backbone = describe(name)
-    return Runner(backbone, find_weights(name, backbone), CPU, precision)
+    return Runner(backbone, load_network(backbone.architecture, find_weights(name, backbone, weights)), CPU)
+
+
+@pytest.mark.parametrize("name", RECIPES_OF_0_2_0)
+def test_recipes_are_stored_as_they_always_were(name):
+    assert describe(name).recipe(1, "abc").to_json() == RECIPES_OF_0_2_0[name]
 
 
 @pytest.mark.parametrize("name", TIMM_NAMES)
@@ -59,27 +91,46 @@ def test_swin_b_matches_transformers():
     inputs = transformers.AutoImageProcessor.from_pretrained(repository)(image, return_tensors="pt")
     with torch.inference_mode():
         expected = transformers.SwinModel.from_pretrained(repository)(**inputs).pooler_output.numpy()
-    np.testing.assert_allclose(published("swin")([np.asarray(image)[None]]), expected, atol=1e-3)
+    np.testing.assert_allclose(runner_for("swin")([np.asarray(image)[None]]), expected, atol=1e-3)
 
 
-def test_bf16_stays_faithful():
-    pixels = [np.asarray(picture(224, 224))[None]]
-    exact, narrow = published("swin-tiny")(pixels), published("swin-tiny", "bf16")(pixels)
-    assert cosines(exact, narrow).min() >= 0.999 and not np.array_equal(exact, narrow)
+def test_a_clip_tower_matches_timm():
+    name = "vit_base_patch32_clip_224.openai"
+    weights = find_weights(name, describe(name))
+    model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": weights}, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model) | {"crop_pct": 1})
+    image = picture(224, 224)
+    with torch.inference_mode():
+        expected = model(transform(image)[None]).numpy()
+    np.testing.assert_allclose(runner_for(name)([np.asarray(image)[None]]), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("demanded", "keeps_bf16"), [(0.9, True), (1.1, False)])
-def test_auto_keeps_bf16_only_if_a_trial_is_faithful(monkeypatch, demanded, keeps_bf16):
-    small = replace(describe("resnet18"), view=replace(BUILT_IN["swin"].view, size=32))
-    weights, pixels = find_weights("resnet18", small), [np.asarray(picture(32, 32))[None]]
-    exact = Runner(small, weights, CPU, "fp32")(pixels)
-    monkeypatch.setattr("eventcap.hardware.has_native_bf16", lambda device: True)
-    monkeypatch.setattr(runner, "FAITHFUL_COSINE", demanded)
-    assert np.array_equal(Runner(small, weights, CPU, "auto")(pixels), exact) != keeps_bf16
+@pytest.mark.parametrize(
+    "name",
+    ["test_vit", "test_convnext", "test_efficientnet", "test_byobnet", "test_nfnet", "levit_128s", "convit_tiny"],
+)
+def test_timm_families_load_from_their_own_layout(tmp_path, name):
+    model = timm.create_model(name).eval()
+    safetensors.torch.save_model(model, str(tmp_path / "weights"))
+    model.reset_classifier(0)
+    backbone = describe(name)
+    pixels = np.asarray(picture(backbone.view.size, backbone.view.size))[None]
+    with torch.inference_mode():
+        expected = model(torch.tensor((pixels / 255 - backbone.mean) / backbone.std).float().movedim(-1, 1)).numpy()
+    assert cosines(runner_for(name, tmp_path / "weights")([pixels]), expected) > 0.99999
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_i3d_matches_pytorchvideo_from_a_checkpoint_in_its_layout(tmp_path):
+def test_a_timm_model_may_name_no_classifier(tmp_path, monkeypatch):
+    model = timm.create_model("test_vit", num_classes=0, pretrained_cfg_overlay={"classifier": None})
+    model.pretrained_cfg["classifier"] = None
+    torch.save(model.state_dict(), tmp_path / "weights")
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: model)
+    assert load_network("test_vit", tmp_path / "weights") is model
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # pytorchvideo's own
+def test_i3d_matches_pytorchvideo_from_a_checkpoint_in_its_layout(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.jit, "script", lambda function: function, raising=False)  # gone, yet its imports call it
     from pytorchvideo.models.hub import i3d_r50
 
     torch.manual_seed(0)
@@ -92,7 +143,7 @@ def test_i3d_matches_pytorchvideo_from_a_checkpoint_in_its_layout(tmp_path):
     model.blocks[-1].proj = torch.nn.Identity()
     with torch.inference_mode():
         expected = model(((torch.tensor(clip) / 255 - 0.45) / 0.225).permute(3, 0, 1, 2)[None]).numpy()
-    features = Runner(BUILT_IN["i3d"], tmp_path / "I3D.pyth", CPU, "fp32")([clip])
+    features = runner_for("i3d", tmp_path / "I3D.pyth")([clip])
     np.testing.assert_allclose(features, expected, rtol=1e-3, atol=1e-4 * expected.max())
 
     cache, video = FeatureCache(tmp_path / "cache"), write_blotches(tmp_path / "short.mp4", 1, seed=0)
@@ -106,7 +157,7 @@ def test_no_backbone_runs_on_weights_that_are_not_its_own(tmp_path, name):
     (tmp_path / "page.pt").write_text("<html>Not found</html>")
     for file, cause in (("part.pt", "these are not weights for"), ("page.pt", "not a checkpoint")):
         with pytest.raises(EventcapError, match=f"{file}: {cause}"):
-            Runner(describe(name), tmp_path / file, CPU, "fp32")
+            runner_for(name, tmp_path / file)
 
 
 def test_an_unknown_backbone_gets_a_hint():
@@ -125,18 +176,16 @@ def test_a_download_is_kept_for_use_with_no_network(tmp_path, monkeypatch):
     assert find_weights("i3d", backbone).read_bytes() == b"weights"
 
 
-def test_a_long_job_goes_on_where_there_is_no_compiler(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(extractor, "COMPILE_AFTER_SECONDS", 0)
-    # A change to torch's config holds for one thread only, and compiling happens on another.
-    search = cpp_builder.cpp_compiler_search
-    monkeypatch.setattr(cpp_builder, "cpp_compiler_search", lambda _: search((str(tmp_path / "no-compiler"),)))
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
-    monkeypatch.setitem(swin.SIZES, "swin-tiny", (32, (1,)))  # one block is quick to trace
-    monkeypatch.setitem(BUILT_IN, "swin-tiny", replace(BUILT_IN["swin-tiny"], dim=32))
-    weights = {name: torch.randn_like(values) for name, values in swin.Swin(32, (1,)).state_dict().items()}
-    torch.save(weights, tmp_path / "small.pt")
-    video, cache = write_blotches(tmp_path / "video.mp4", 6, seed=0), FeatureCache(tmp_path / "cache")
-    with caplog.at_level("INFO", "eventcap"):
-        extract([video], cache, ["swin-tiny"], weights={"swin-tiny": tmp_path / "small.pt"}, device="cpu")
-    assert "Going on without compiling" in caplog.text
-    assert cache.read("swin-tiny", "video").values.shape == (6, 32)
+@pytest.mark.parametrize(
+    "error", [ImportError("libgomp"), TypeError("weights_only"), MemoryError(), RuntimeError("can't allocate memory")]
+)
+def test_a_fault_while_loading_or_downloading_is_not_blamed_on_the_weights(tmp_path, monkeypatch, error):
+    def fail(*arguments, **options):
+        raise error
+
+    torch.save({}, tmp_path / "sound.pt")
+    monkeypatch.setattr(torch, "load", fail)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", fail)
+    for weights in (tmp_path / "sound.pt", None):
+        with pytest.raises(FaultError, match=type(error).__name__):
+            runner_for("swin", weights)

@@ -134,7 +134,7 @@ def test_other_rates(clean, fps, expected):
 @pytest.mark.parametrize("kept", [0.7, 0.96])
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.flv"])
 def test_a_truncated_file_is_refused(tmp_path, name, kept):
-    video = write_video(tmp_path / name, range(240), container_options=INDEX_FIRST)
+    video = write_video(tmp_path / name, range(240), container_options=INDEX_FIRST if "mp4" in name else {})
     video.write_bytes(video.read_bytes()[: int(video.stat().st_size * kept)])
     with pytest.raises(VideoError, match=rf"{name}: the file ends early, after about \d\.\d s"):
         numbers_in(video)

@@ -26,7 +26,9 @@ commands = typer.Typer()
 BackboneOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--backbone", metavar="NAME", help="swin, swin-tiny, i3d or a timm name; repeatable. Default: swin and i3d."
+        "--backbone",
+        metavar="NAME",
+        help="swin, swin-tiny, i3d, a timm name or FILE.py:CLASS; repeatable. Default: swin and i3d.",
     ),
 ]
 
@@ -41,19 +43,11 @@ def download(backbone: BackboneOption = None) -> None:
     Example:
       eventcap download --backbone swin --backbone i3d
     """
-    from eventcap.core.errors import EventcapError
-    from eventcap.extract.backbones.registry import DEFAULT_BACKBONES, describe, stream_name
-    from eventcap.extract.backbones.weights import find_weights
+    from eventcap.extract import job
 
-    backbones = {name: describe(name) for name in map(stream_name, backbone or DEFAULT_BACKBONES)}
-    failures = []
-    for name, record in backbones.items():
-        try:
-            typer.echo(f"{name}\t{find_weights(name, record)}")
-        except EventcapError as error:
-            failures.append(str(error))
-    if failures:
-        raise EventcapError("\n".join(failures))
+    backbones = backbone or job.DEFAULT_BACKBONES
+    for name, file in job.download(backbones).items():
+        typer.echo(f"{name}\t{file or 'brings its own weights'}")
     suggest("extract", "VIDEOS", "--cache", "DIR", *(part for name in backbones for part in ("--backbone", name)))
 
 
@@ -84,21 +78,19 @@ def extract(
     Example:
       eventcap extract videos/ --cache cache --backbone swin --annotations train.json
     """
-    from eventcap.core.cache import FeatureCache
     from eventcap.extract import job
-    from eventcap.extract.backbones.registry import DEFAULT_BACKBONES
 
     started = time.monotonic()
     try:
         summary = job.extract(
             videos,
-            FeatureCache(cache),
-            backbone or DEFAULT_BACKBONES,
+            cache,
+            backbone or job.DEFAULT_BACKBONES,
             fps=fps,
             device=device,
             precision=precision.value,
             weights=parse_weights(weights),
-            annotated=_annotated_ids(annotations) if annotations else None,
+            annotations=annotations or (),
             frame_rate=frame_rate,
             shard=parse_shard(shard),
             jobs=jobs,
@@ -107,7 +99,8 @@ def extract(
     except (KeyboardInterrupt, OSError):
         log.warning("Stopped. Finished videos are kept, and the same command goes on from there.")
         raise
-    footage, took = (timedelta(seconds=round(seconds)) for seconds in (summary.seconds, time.monotonic() - started))
+    footage = timedelta(seconds=round(summary.seconds))
+    took = timedelta(seconds=round(time.monotonic() - started))
     typer.echo(
         f"{len(summary.extracted)} extracted ({footage} of video in {took}), "
         f"{len(summary.already_done)} already done, {len(summary.failures)} failed."
@@ -118,9 +111,3 @@ def extract(
         log.info("Next: mend or remove those and run the same command, which does only what is missing.")
         raise typer.Exit(1)
     suggest("train", "--annotations", annotations[0] if annotations else "TRAIN.json", "--cache", cache, "--run", "RUN")
-
-
-def _annotated_ids(files: list[Path]) -> list[str]:
-    from eventcap.dataset.annotations import read_annotations
-
-    return [video_id for file in files for video_id in read_annotations(file).videos]

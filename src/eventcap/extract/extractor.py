@@ -15,28 +15,28 @@ import torch
 from eventcap.core.cache import Features, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
+from eventcap.extract.backbones.networks import load_network
 from eventcap.extract.backbones.registry import Backbone
 from eventcap.extract.backbones.runner import Runner
-from eventcap.extract.backbones.weights import find_weights, sha256, weights_by_stream
+from eventcap.extract.backbones.weights import find_weights, weights_by_stream, weights_sha256
 from eventcap.hardware import Hardware, keep_freed_memory
-from eventcap.video.decoders import Message, Order, decode_all
+from eventcap.video.decoders import DecodeRequest, Message, decode_all
 from eventcap.video.sampling import Opened, Sampling
 from eventcap.video.sources import Source, VideoError
 
 COMPILE_AFTER_SECONDS = 600.0
 """Compiling takes a minute or two and saves up to a third. A job that has run this long is likely to repay it."""
 
-Result = tuple[Order, dict[str, Features] | VideoError]
+Result = tuple[str, dict[str, Features] | VideoError]
 
 
 @dataclass
 class _Video:
     """A video in flight. Rows are counted over all its streams."""
 
-    order: Order
+    id: str
     features: dict[str, Features]
     rows: int
-    rows_decoded: int = 0
     rows_done: int = 0
 
 
@@ -47,55 +47,47 @@ class _Batch:
     pixels: list[np.ndarray] = field(default_factory=list)
 
 
+@dataclass
 class Extractor:
     """Computes the streams of some recipes. The cached job and captioning share it, so their features agree."""
 
-    def __init__(
-        self, recipes: Mapping[str, Recipe], runners: Mapping[str, Runner], device: torch.device, cores: int
-    ) -> None:
-        self._recipes, self._runners, self._device, self._cores = recipes, runners, device.type, cores
-        self.streams = {name: Sampling(Backbone.from_recipe(name, r).view, r.fps) for name, r in recipes.items()}
-        self._seconds_to_compile = COMPILE_AFTER_SECONDS
+    _runners: Mapping[str, Runner]
+    _streams: Mapping[str, Sampling]
+    _device: str
+    _cores: int
+    _busy_seconds: float = 0.0
 
     @classmethod
     def from_recipes(
-        cls,
-        recipes: Mapping[str, Recipe],
-        *,
-        weights: Mapping[str, Path],
-        hardware: Hardware,
-        cores: int | None = None,
+        cls, recipes: Mapping[str, Recipe], *, weights: Mapping[str, str | Path], hardware: Hardware, cores: int = 0
     ) -> "Extractor":
         """Load each stream's backbone, and refuse weights other than those that its recipe names."""
-        given, runners = weights_by_stream(weights, recipes), {}
         keep_freed_memory()
-        for name, recipe in recipes.items():
-            backbone = Backbone.from_recipe(name, recipe)
-            file = find_weights(name, backbone, given.get(name))
-            if sha256(file) != (expected := recipe.details.get("weights_sha256")):
-                raise EventcapError(
-                    f"{file}: the stream '{name}' was made with other weights (SHA-256 {expected}). "
-                    f"Pass those with --weights {name}=PATH."
-                )
-            runners[name] = Runner(backbone, file, hardware.device, "auto" if hardware.bf16 else "fp32")
-        return cls(recipes, runners, hardware.device, cores or min(joblib.cpu_count(), torch.get_num_threads()))
+        given = weights_by_stream(weights, recipes)
+        runners = {name: _load_runner(name, recipe, given.get(name), hardware) for name, recipe in recipes.items()}
+        streams = {name: Sampling(runners[name].backbone.view, recipe.fps) for name, recipe in recipes.items()}
+        return cls(runners, streams, hardware.device.type, cores or min(joblib.cpu_count(), torch.get_num_threads()))
+
+    def request(self, video_id: str, source: Source, streams: Iterable[str]) -> DecodeRequest:
+        return DecodeRequest(video_id, source, {name: self._streams[name] for name in streams})
 
     def features(self, video: Path, frame_rate: float | None = None) -> dict[str, Features]:
         """Every stream of one video file, or of one folder of frames taken at `frame_rate` a second."""
         source = Source(Path(video), frame_rate)
         source.identity()  # refuses at once what is absent, or would hang
-        [(_, result)] = self.run([Order(source.path.name, source, self.streams)], count=1)
+        [(_, result)] = self.run([self.request(source.path.name, source, self._streams)], count=1)
         if isinstance(result, VideoError):
             raise result
         return result
 
     def run(
-        self, orders: Iterable[Order], count: int, advance: Callable[[float], None] = lambda share: None
+        self, requests: Iterable[DecodeRequest], count: int, advance: Callable[[float], None] = lambda share: None
     ) -> Generator[Result, None, None]:
         """Yield each of up to `count` videos as it ends. `advance` hears of progress, in videos."""
         # On CUDA, a second thread prepares the next batch while the first waits for its result.
         workers = {"cpu": self._cores, "cuda": 2}.get(self._device, 1)
         decoders = max(1, min(count, max(2, self._cores // 4) if self._device == "cpu" else self._cores, 16))
+        videos: dict[str, _Video] = {}
         running: deque[tuple[_Batch, Future[np.ndarray]]] = deque()
 
         def collect(leave: int) -> Iterator[Result]:
@@ -106,63 +98,74 @@ class Extractor:
                     video.rows_done += 1
                     advance(1 / video.rows)
                     if video.rows_done == video.rows:
-                        yield video.order, video.features
+                        videos.pop(video.id, None)
+                        yield video.id, video.features
 
-        messages = decode_all(orders, decoders, threads=max(1, min(self._cores // decoders, 16)))
+        messages = decode_all(requests, decoders, threads=max(1, min(self._cores // decoders, 16)))
         with _inference_threads(workers) as pool, closing(messages):
             clock = time.monotonic()
-            for item in self._batches(messages):
+            for item in self._batches(messages, videos):
                 if isinstance(item, _Batch):
                     running.append((item, pool.submit(self._runners[item.stream], item.pixels)))
                 elif item:
                     advance(1)
                     yield item
                 yield from collect(leave=2 * workers)
-                self._seconds_to_compile -= time.monotonic() - clock
-                if self._seconds_to_compile <= 0:
+                self._busy_seconds += time.monotonic() - clock
+                if self._busy_seconds >= COMPILE_AFTER_SECONDS:
                     yield from collect(leave=0)
                     self._compile(pool)
                 clock = time.monotonic()
             yield from collect(leave=0)
 
-    def _batches(self, messages: Iterator[tuple[Order, Message] | None]) -> Iterator[_Batch | Result | None]:
+    def _batches(
+        self, messages: Iterator[tuple[DecodeRequest, Message] | None], videos: dict[str, _Video]
+    ) -> Iterator[_Batch | Result | None]:
         """Yield full batches, and failures. In a lull, part batches go too, so that no video waits for another."""
         filling: dict[str, _Batch] = {}
-        videos: dict[str, _Video] = {}
         for item in messages:
             if item is None:
                 yield from [filling.pop(stream) for stream in list(filling)]
                 yield None
                 continue
-            order, message = item
+            request, message = item
             if isinstance(message, VideoError):
-                videos.pop(order.id, None)
-                yield order, message
+                videos.pop(request.id, None)
+                yield request.id, message
             elif isinstance(message, Opened):
-                videos[order.id] = self._begin(order, message.duration)
+                videos[request.id] = self._begin(request, message.duration)
             else:
-                video, batch = videos[order.id], filling.setdefault(message.stream, _Batch(message.stream))
-                batch.places.append((video, message.row))
+                batch = filling.setdefault(message.stream, _Batch(message.stream))
+                batch.places.append((videos[request.id], message.row))
                 batch.pixels.append(message.pixels)
-                video.rows_decoded += 1
-                if video.rows_decoded == video.rows:
-                    del videos[order.id]
                 if len(batch.pixels) == self._runners[message.stream].batch_size:
                     yield filling.pop(message.stream)
         yield from filling.values()
 
-    def _begin(self, order: Order, duration: float) -> _Video:
-        features = {
-            name: Features(np.empty((stream.rows(duration), self._recipes[name].dim), np.float32), stream.fps, duration)
-            for name, stream in order.streams.items()
-        }
-        return _Video(order, features, rows=sum(len(stream.values) for stream in features.values()))
+    def _begin(self, request: DecodeRequest, duration: float) -> _Video:
+        features = {}
+        for name, stream in request.streams.items():
+            values = np.empty((stream.rows(duration), self._runners[name].backbone.dim), np.float32)
+            features[name] = Features(values, stream.fps, duration)
+        return _Video(request.id, features, rows=sum(len(stream.values) for stream in features.values()))
 
     def _compile(self, pool: ThreadPoolExecutor) -> None:
-        self._seconds_to_compile = float("inf")
+        self._busy_seconds = -float("inf")  # once only
         for name, runner in self._runners.items():
             log.info("This is a long job: trying to compile %s.", name)
             log.info("Compiled." if pool.submit(runner.compile).result() else "Going on without compiling.")
+
+
+def _load_runner(name: str, recipe: Recipe, given: Path | None, hardware: Hardware) -> Runner:
+    backbone = Backbone.from_recipe(name, recipe)
+    file = find_weights(name, backbone, given)
+    expected = recipe.details.get("weights_sha256")
+    if weights_sha256(backbone, file) != expected:
+        raise EventcapError(
+            f"{file or backbone.architecture}: the stream '{name}' was made with other weights (SHA-256 {expected}). "
+            f"Pass those with --weights {name}=PATH."
+        )
+    return Runner(backbone, load_network(backbone.architecture, file), hardware)
 
 
 @contextmanager

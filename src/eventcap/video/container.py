@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
 
 import av
 import av.logging
@@ -49,39 +48,51 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         streams = [stream for stream in container.streams.video if not stream.disposition & STILLS]
         if not streams:
             raise VideoError(path, "the file has no video stream")
-        if not (known := [stream for stream in streams if stream.codec_context]):
+        known = [stream for stream in streams if stream.codec_context]
+        if not known:
             raise VideoError(path, "FFmpeg has no decoder for its video codec")
-        yield container, max(known, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
+        yield container, max(known, key=_prominence)
+
+
+def _prominence(video: VideoStream) -> tuple[bool, int]:
+    return bool(video.disposition & Disposition.default), video.codec_context.width * video.codec_context.height
+
+
+def fraction(ratio: av.AVRational | Fraction | None, default: int = 1) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(default)
 
 
 def is_headerless(container: InputContainer) -> bool:
     """Broadcast and raw streams state no duration, and their clock may restart anywhere."""
-    return bool(container.format.flags & cast(int, (Flags.ts_discont | Flags.no_timestamps).value))
+    return bool(container.format.flags & (Flags.ts_discont | Flags.no_timestamps).value)
 
 
 def read_packets(path: Path, container: InputContainer, video: VideoStream, alive: Callable[[], None]) -> Packets:
     """Read the whole container, and refuse one that is cut short or has holes."""
-    stamps, lengths, is_key, is_shown = array("q"), array("q"), array("b"), array("b")
+    facts = array("q")  # four for each packet of the picture, as in `Packets`
     first: dict[int, int] = {}
     last: dict[int, int] = {}
-    partial_packet, torn = False, []
+    partial_packet = False
+    torn = []
     with _ffmpeg_errors() as errors:
         for packet in container.demux():
             alive()
             if not packet.size:
                 continue
             partial_packet |= packet.is_corrupt
-            stream, stamp, length = packet.stream_index, packet.pts, packet.duration or 0
-            if (moment := packet.dts if stamp is None else stamp) is not None:
+            stream = packet.stream_index
+            length = packet.duration or 0
+            moment = packet.dts if packet.pts is None else packet.pts
+            if moment is not None:
                 first.setdefault(stream, moment)
                 last[stream] = max(last.get(stream, moment), moment + length)
             if stream == video.index:
                 if packet.is_corrupt:
-                    torn.append(len(stamps))
-                stamps.append(NO_STAMP if stamp is None else stamp)
-                lengths.append(length)
-                is_key.append(packet.is_keyframe)
-                is_shown.append(not packet.is_discard)
+                    torn.append(len(facts) // 4)
+                facts.extend(
+                    (NO_STAMP if packet.pts is None else packet.pts, length, packet.is_keyframe, packet.is_discard)
+                )
+    stamps, lengths, is_key, is_hidden = np.reshape(facts, (-1, 4)).T
     if not is_headerless(container):
         ticks = {index: container.streams[index].time_base or 0 for index in last}
         held = float(max(((last[i] - min(first[i], 0)) * ticks[i] for i in last), default=0))
@@ -95,8 +106,7 @@ def read_packets(path: Path, container: InputContainer, video: VideoStream, aliv
     keys = np.flatnonzero(is_key)
     if any(len(keys) and place > keys[0] and not any(is_key[max(0, place - 1) : place + 3]) for place in torn):
         raise VideoError(path, "the file is damaged (packets of the picture are lost)")
-    flags = np.array(is_key, bool), np.array(is_shown, bool)
-    return Packets(np.array(stamps), np.array(lengths), *flags, video.time_base or Fraction(1))
+    return Packets(stamps, lengths, is_key == 1, is_hidden == 0, fraction(video.time_base))
 
 
 def _stated_seconds(container: InputContainer, video: VideoStream) -> float:

@@ -5,6 +5,7 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
@@ -12,17 +13,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
-from eventcap.video.sampling import Opened, Sample, Sampling, sample
-from eventcap.video.sources import Source, VideoError
+import av
+
+from eventcap.video.sampling import Opened, RowPixels, Sampling, decode_rows
+from eventcap.video.sources import FaultError, Source, VideoError
 
 PATIENCE_SECONDS = 60.0
 """A decoder that reads no packet for this long is hanging."""
 QUEUED_SAMPLES = 64
 ALIVE, FINISHED = "alive", "finished"
+FAULTS = {1: "failed", -9: "was killed, probably for lack of memory"}
+"""By exit code: Python's for an exception, and SIGKILL. A file that crashes FFmpeg gives neither."""
 
 
 @dataclass(frozen=True)
-class Order:
+class DecodeRequest:
     """One video to decode, and the streams that it is needed for."""
 
     id: str
@@ -30,84 +35,94 @@ class Order:
     streams: Mapping[str, Sampling]
 
 
-Message = Opened | Sample | VideoError
+Message = Opened | RowPixels | VideoError
 
 
 class Decoder:
-    """One decoding process, started again if a video brings it down."""
+    """One decoding process. It ends with its parent, when either pipe closes."""
 
     def __init__(self, threads: int, patience: float) -> None:
-        self._threads, self._patience = threads, patience
-        self._process: subprocess.Popen[bytes] | None = None
+        self._threads = threads
+        self._patience = patience
+        self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        # Not multiprocessing, which would run the user's script again. In its own session, Ctrl-C passes it by.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,
+        )
 
-    def decode(self, order: Order) -> Iterator[Message]:
+    def decode(self, request: DecodeRequest) -> Iterator[Message]:
         """Yield the video's messages. A `VideoError` is the last."""
-        if self._process is None or self._process.poll() is not None:
-            self.close()
-            self._process = _start_server()
-        process, asked = self._process, time.monotonic()
+        message = None
         try:
-            _send(cast(IO[bytes], process.stdin), (order.source, order.streams, self._threads))
-            while True:
-                asked = time.monotonic()
-                if (message := self._receive(process)) == FINISHED:
-                    return
+            asked = time.monotonic()
+            _send(cast(IO[bytes], self.process.stdin), (request.source, request.streams, self._threads))
+            while (message := self._receive()) != FINISHED:
                 if message != ALIVE:
                     yield cast(Message, message)
+                asked = time.monotonic()
         except (EOFError, OSError, pickle.UnpicklingError):
-            hung = time.monotonic() - asked >= self._patience
-            self.close()
-            hanging = f"reading it hangs (no progress for {self._patience:g} s)"
-            yield VideoError(order.source.path, hanging if hung else f"the decoder died on it ({process.returncode})")
+            self.process.kill()
+            code = self.process.wait()
+            if message and time.monotonic() - asked >= self._patience:
+                yield VideoError(request.source.path, f"reading it hangs (no progress for {self._patience:g} s)")
+            elif message and code not in FAULTS:
+                yield VideoError(request.source.path, f"the decoder died on it ({code})")
+            else:
+                self._stderr.seek(0)
+                cause = self._stderr.read().strip().rpartition("\n")[2] or f"exit code {code}"
+                raise FaultError(f"The decoder {FAULTS[code] if message else 'cannot start'} ({cause})") from None
 
-    def _receive(self, process: subprocess.Popen[bytes]) -> object:
-        watchdog = threading.Timer(self._patience, process.kill)
+    def _receive(self) -> object:
+        watchdog = threading.Timer(self._patience, self.process.kill)
         watchdog.daemon = True
         watchdog.start()
         try:
-            return pickle.load(cast(IO[bytes], process.stdout))
+            return pickle.load(cast(IO[bytes], self.process.stdout))
         finally:
             watchdog.cancel()
 
-    def interrupt(self) -> None:
-        """End `decode` from another thread."""
-        if process := self._process:
-            process.kill()
-
     def close(self) -> None:
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
-        self._process = None
+        with suppress(OSError), self._stderr, self.process:
+            self.process.kill()
 
 
 def decode_all(
-    orders: Iterable[Order], processes: int, threads: int, patience: float = PATIENCE_SECONDS
-) -> Generator[tuple[Order, Message] | None, None, None]:
+    requests: Iterable[DecodeRequest], processes: int, threads: int, patience: float = PATIENCE_SECONDS
+) -> Generator[tuple[DecodeRequest, Message] | None, None, None]:
     """Decode several videos at once, a bounded way ahead of the caller. None means a second with no news."""
-    remaining, taking, stopped = iter(orders), threading.Lock(), threading.Event()
-    news: queue.Queue[tuple[Order, Message] | Exception | None] = queue.Queue(QUEUED_SAMPLES)
+    remaining = iter(requests)
+    taking = threading.Lock()
+    stopped = threading.Event()
+    news: queue.Queue[tuple[DecodeRequest, Message] | Exception | None] = queue.Queue(QUEUED_SAMPLES)
+    decoders = [Decoder(threads, patience) for _ in range(processes)]
 
-    def take() -> Order | None:
+    def take() -> DecodeRequest | None:
         with taking:
             return None if stopped.is_set() else next(remaining, None)
 
-    def feed(decoder: Decoder) -> None:
+    def feed(slot: int) -> None:
         try:
-            while order := take():
-                for message in decoder.decode(order):
+            while request := take():
+                if decoders[slot].process.returncode is not None:  # the last video brought it down
+                    decoders[slot].close()
+                    decoders[slot] = Decoder(threads, patience)
+                for message in decoders[slot].decode(request):
                     if stopped.is_set():
                         return
-                    news.put((order, message))
+                    news.put((request, message))
         except Exception as error:
             news.put(error)
         finally:
-            decoder.close()
+            decoders[slot].close()
             news.put(None)
 
-    decoders = [Decoder(threads, patience) for _ in range(processes)]
-    for decoder in decoders:
-        threading.Thread(target=feed, args=(decoder,), daemon=True).start()
+    for slot in range(processes):
+        threading.Thread(target=feed, args=(slot,), daemon=True).start()
     feeding = processes
     try:
         while feeding:
@@ -125,22 +140,10 @@ def decode_all(
     finally:
         stopped.set()
         for decoder in decoders:
-            decoder.interrupt()
+            decoder.process.kill()
         with suppress(queue.Empty):
             while feeding:  # make room, so that each thread can finish
                 feeding -= news.get(timeout=1) is None
-
-
-def _start_server() -> subprocess.Popen[bytes]:
-    # Not multiprocessing, which would run the user's script again. In its own session, Ctrl-C reaches only the parent.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,
-    )
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
@@ -149,8 +152,9 @@ def _send(pipe: IO[bytes], message: object) -> None:
 
 
 def serve() -> None:
-    """The decoding process. It ends with its parent, when either pipe closes."""
-    pipe, last_sign = sys.stdout.buffer, time.monotonic()
+    """The decoding process. An exception that no file explains ends it."""
+    pipe = sys.stdout.buffer
+    last_sign = time.monotonic()
 
     def alive() -> None:
         nonlocal last_sign
@@ -160,11 +164,15 @@ def serve() -> None:
 
     while True:
         source, streams, threads = pickle.load(sys.stdin.buffer)
+        _send(pipe, ALIVE)
         try:
-            for message in sample(source, streams, threads, alive):
+            for message in decode_rows(source, streams, threads, alive):
                 _send(pipe, message)
-        except VideoError as error:
-            _send(pipe, error)
-        except Exception as error:
-            _send(pipe, VideoError(source.path, f"cannot be decoded ({type(error).__name__}: {error})"))
+        except (VideoError, av.FFmpegError) as error:
+            if isinstance(error.__cause__ or error, MemoryError):
+                raise MemoryError(f"out of memory on {source.path}") from error
+            _send(
+                pipe,
+                error if isinstance(error, VideoError) else VideoError(source.path, f"cannot be decoded ({error})"),
+            )
         _send(pipe, FINISHED)

@@ -26,7 +26,7 @@ class Orientation:
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return cls()
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()  # (x, y) is shown at (ax + cy, bx + dy)
+        a, b, _, c, d = np.asarray(matrix).view(np.int32)[:5].tolist()  # (x, y) is shown at (ax + cy, bx + dy)
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
 

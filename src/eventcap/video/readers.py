@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 from PIL import Image, ImageOps
 
 from eventcap.video import timeline
-from eventcap.video.container import is_headerless, open_video, read_packets
+from eventcap.video.container import fraction, is_headerless, open_video, read_packets
 from eventcap.video.pictures import Orientation, Picture
 from eventcap.video.sources import Source, VideoError
 from eventcap.video.timeline import Timeline
@@ -36,7 +36,7 @@ class FrameFolder:
             try:
                 with Image.open(self._files[index]) as image:
                     frame = av.VideoFrame.from_ndarray(np.asarray(ImageOps.exif_transpose(image).convert("RGB")))
-            except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+            except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
                 raise VideoError(self._files[index], f"this frame is damaged ({error})") from error
             yield from [Picture(frame)] * repeats
 
@@ -48,13 +48,17 @@ class VideoFile:
     """
 
     def __init__(self, path: Path, threads: int, alive: Callable[[], None]) -> None:
-        self._path, self._threads, self._alive = path, threads, alive
+        self._path = path
+        self._threads = threads
+        self._alive = alive
         try:
             with open_video(path) as (container, video):
                 self._packets = read_packets(path, container, video, alive)
                 self._may_restart = is_headerless(container)
-                self._usual_length = float(1 / Fraction(video.guessed_rate or 25) / self._packets.tick)
-                skippable = video.codec.canonical_name in SKIPPABLE_CODECS and container.format.name != "avi"
+                self._usual_length = float(1 / fraction(video.guessed_rate, 25) / self._packets.tick)
+                skippable = (
+                    video.codec_context.codec.canonical_name in SKIPPABLE_CODECS and container.format.name != "avi"
+                )
         except av.FFmpegError as error:
             raise VideoError(path, f"the file is damaged ({error.strerror})") from error
         stated = timeline.from_packets(self._packets, self._usual_length, self._may_restart) if skippable else None
@@ -72,7 +76,8 @@ class VideoFile:
                 yield from [picture] * count
                 given += count
         except (_MisledError, av.FFmpegError):
-            self._skips, self._timeline = False, self._decoded_timeline()
+            self._skips = False
+            self._timeline = self._decoded_timeline()
             yield from self.pictures(seconds[given:])
             return
         if given < len(seconds):
@@ -95,7 +100,8 @@ class VideoFile:
         run_ends = needed & ~np.append(needed[1:], False)
         wanted = set(stamps.tolist())
         with open_video(self._path) as (container, video):
-            show, decoder = self._prepare(video), video.codec_context
+            show = self._prepare(video)
+            decoder = video.codec_context
             key_stamp = None
             packets = (packet for packet in container.demux(video) if packet.size)
             for is_needed, ends_run, packet in zip(needed, run_ends, packets, strict=False):
@@ -128,7 +134,8 @@ class VideoFile:
         return timeline.from_frames(stamps, lengths, self._packets.tick, self._may_restart)
 
     def _decode_all(self) -> Iterator[Picture]:
-        count, started = 0, False
+        count = 0
+        started = False
         with open_video(self._path) as (container, video):
             show = self._prepare(video)
             for packet in container.demux(video):
@@ -154,7 +161,8 @@ class VideoFile:
     def _prepare(self, video: VideoStream) -> Callable[[av.VideoFrame], Picture]:
         """Set the decoder up, and return what makes a picture of each of its frames."""
         decoder = video.codec_context
-        decoder.thread_type, decoder.thread_count = "AUTO", self._threads
+        decoder.thread_type = "AUTO"
+        decoder.thread_count = self._threads
         # The container's pixel shape overrules the codec's, which may change along with the frame size.
         overruling = video.sample_aspect_ratio if video.sample_aspect_ratio != decoder.sample_aspect_ratio else None
         orientation = None
@@ -162,7 +170,7 @@ class VideoFile:
         def show(frame: av.VideoFrame) -> Picture:
             nonlocal orientation
             orientation = orientation or Orientation.of(frame)
-            return Picture(frame, orientation, Fraction(overruling or decoder.sample_aspect_ratio or 1))
+            return Picture(frame, orientation, fraction(overruling or decoder.sample_aspect_ratio))
 
         return show
 

@@ -38,7 +38,7 @@ class Opened:
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowPixels:
     """The input for one row: (frames, size, size, 3) uint8."""
 
     stream: str
@@ -46,12 +46,13 @@ class Sample:
     pixels: np.ndarray
 
 
-def sample(
+def decode_rows(
     source: Source, streams: Mapping[str, Sampling], threads: int = 1, alive: Callable[[], None] = lambda: None
-) -> Iterator[Opened | Sample]:
+) -> Iterator[Opened | RowPixels]:
     """Yield `Opened`, then each row of each stream as soon as its last frame has been decoded."""
     reader = open_reader(source, threads, alive)
-    if (rows := max(sampling.rows(reader.duration) for sampling in streams.values())) > MOST_ROWS:
+    rows = max(sampling.rows(reader.duration) for sampling in streams.values())
+    if rows > MOST_ROWS:
         raise VideoError(source.path, f"its {reader.duration:.0f} s would give {rows} rows; the limit is {MOST_ROWS}")
     yield Opened(reader.duration)
 
@@ -65,8 +66,9 @@ def sample(
     scalers = {name: VideoReformatter() for name in names}  # one each, as it keeps its filters between frames
     unfinished: dict[tuple[str, int], list[np.ndarray]] = defaultdict(list)
     for moment, picture in zip(order, reader.pictures(seconds[order]), strict=True):
-        name, row = names[stream_of[moment]], int(row_of[moment])
+        name = names[stream_of[moment]]
+        row = int(row_of[moment])
         view = streams[name].view
         unfinished[name, row].append(view.crop(picture, scalers[name]))
         if len(unfinished[name, row]) == view.frames:
-            yield Sample(name, row, np.stack(unfinished.pop((name, row))))
+            yield RowPixels(name, row, np.stack(unfinished.pop((name, row))))

@@ -28,6 +28,13 @@ class VideoError(EventcapError):
         return "{}: {}.".format(*self.args)
 
 
+class FaultError(EventcapError):
+    """Something is wrong with eventcap, its installation or the machine. No file is to blame, and the job stops."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}. This is a fault of eventcap, its installation or this machine, and not of your files."
+
+
 @dataclass(frozen=True)
 class Source:
     """A video file, or a folder of numbered frames taken at `frame_rate` a second."""
@@ -69,14 +76,15 @@ def find_sources(
     """The videos in `paths`, by id. With `annotated` ids, only those, under the annotated spelling."""
     matcher = None if annotated is None else IdMatcher(annotated)
     found: dict[str, Path] = {}
-    unmatched, clashes = [], []
+    unmatched = []
+    clashes = []
     for path, is_folder in _search(paths):
         own_id = path.name if is_folder else strip_extension(path.name)
         video_id = matcher.match(path.name) if matcher else own_id
         if video_id is None:
             unmatched.append(path.name)
-        elif (first := found.setdefault(video_id, path)) != path and first.resolve() != path.resolve():
-            clashes.append(f"'{video_id}' is both {first} and {path}")
+        elif found.setdefault(video_id, path) != path and found[video_id].resolve() != path.resolve():
+            clashes.append(f"'{video_id}' is both {found[video_id]} and {path}")
     if clashes:
         raise EventcapError(f"Two videos cannot share an id: {listed(clashes)}. Rename or remove one of each pair.")
     if unmatched:
@@ -112,10 +120,10 @@ def _walk(top: Path, visited: set[Path]) -> Iterator[tuple[Path, bool]]:
 
     for name, subfolders, files in os.walk(top, onerror=unreadable, followlinks=True):
         folder = Path(name)
-        if (real := folder.resolve()) in visited:
+        if folder.resolve() in visited:
             subfolders.clear()
             continue
-        visited.add(real)
+        visited.add(folder.resolve())
         subfolders[:] = sorted(subfolder for subfolder in subfolders if not subfolder.startswith("."))
         videos = sorted(file for file in files if _is_video(file) and not file.startswith("."))
         yield from ((folder / video, False) for video in videos)

@@ -19,7 +19,8 @@ def thumbnails(video: Path, seconds: Sequence[float], height: int, frame_rate: f
         return []
     times, places = np.unique(np.asarray(seconds, float), return_inverse=True)
     reader = open_reader(Source(video, frame_rate), threads=min(os.cpu_count() or 1, 8))
-    scaler, jpegs = VideoReformatter(), []
+    scaler = VideoReformatter()
+    jpegs = []
     for picture in reader.pictures(times):
         jpeg = io.BytesIO()
         pixels = picture.pixels(max(1, round(height * picture.aspect)), height, "bicubic", scaler)

@@ -32,7 +32,8 @@ class Timeline:
 
 def from_packets(packets: Packets, usual_length: float, may_restart: bool) -> Timeline | None:
     """The timeline that the packets state, or None where only decoding can tell."""
-    stamps, shown = packets.stamps, np.sort(packets.stamps[packets.is_shown])
+    stamps = packets.stamps
+    shown = np.sort(stamps[packets.is_shown])
     if not len(shown) or (stamps == NO_STAMP).any() or not packets.is_key[0] or shown[0] < stamps[0]:
         return None
     if not np.diff(np.sort(stamps)).all() or not (np.diff(stamps[packets.is_key]) > 0).all():

@@ -5,15 +5,16 @@ Nothing here imports torch for a known backbone, so a job with nothing left to d
 
 import difflib
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from eventcap.core.cache import Recipe
 from eventcap.core.errors import EventcapError, UsageError
+from eventcap.core.plugins import find_plugin, is_plugin, stored_name
 from eventcap.video.pictures import FILTERS, View
 
 DEFAULT_BACKBONES = ("swin", "i3d")
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+STORED_VIEW = ("size", "scaled", "fit", "interpolation", "frames", "seconds_apart")
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,20 @@ class Backbone:
     published: str
     dim: int
     view: View
-    mean: tuple[float, ...] = IMAGENET_MEAN
-    std: tuple[float, ...] = IMAGENET_STD
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
 
     def recipe(self, fps: float, weights_sha256: str) -> Recipe:
-        details = {name: value for name, value in asdict(self).items() if name != "dim"}
-        return Recipe("backbone", fps, self.dim, details | {"weights_sha256": weights_sha256})
+        """Caches and runs store this, so its keys never change."""
+        details = {
+            "architecture": self.architecture,
+            "published": self.published,
+            "view": {name: getattr(self.view, name) for name in STORED_VIEW},
+            "mean": self.mean,
+            "std": self.std,
+            "weights_sha256": weights_sha256,
+        }
+        return Recipe("backbone", fps, self.dim, details)
 
     @classmethod
     def from_recipe(cls, stream: str, recipe: Recipe) -> "Backbone":
@@ -37,8 +46,10 @@ class Backbone:
             raise EventcapError(f"The stream '{stream}' is {recipe.kind}, so it cannot be computed from a video.")
         try:
             facts = recipe.details
-            view, mean, std = View(**facts["view"]), tuple(facts["mean"]), tuple(facts["std"])
-            return cls(facts["architecture"], facts["published"], recipe.dim, view, mean, std)
+            view = View(**facts["view"])
+            return cls(
+                facts["architecture"], facts["published"], recipe.dim, view, tuple(facts["mean"]), tuple(facts["std"])
+            )
         except (KeyError, TypeError) as error:
             raise EventcapError(f"The stream '{stream}' has a recipe that this eventcap cannot follow.") from error
 
@@ -65,17 +76,39 @@ BUILT_IN = {
 
 
 def stream_name(backbone: str) -> str:
-    """The name as typed, less the prefix that timm's model pages show."""
-    return backbone.strip().lower().removeprefix("hf_hub:").removeprefix("hf-hub:").removeprefix("timm/")
+    """The name as typed, less the prefix that timm's model pages show or the file that a plug-in is in."""
+    return backbone.strip().lower().rpartition(":")[2].removeprefix("timm/")
 
 
 def describe(name: str) -> Backbone:
-    return BUILT_IN.get(name) or _describe_timm(name)
+    """For a name that the user has typed: a plug-in's file is run."""
+    if is_plugin(name):
+        return _describe_plugin(name)
+    return BUILT_IN.get(stream_name(name)) or _describe_timm(stream_name(name))
+
+
+def _describe_plugin(name: str) -> Backbone:
+    from eventcap.extract.backbones.networks import load_network
+
+    find_plugin(name)
+    network: Any = load_network(stored_name(name), None)
+    mean = tuple(getattr(network, "mean", Backbone.mean))
+    std = tuple(getattr(network, "std", Backbone.std))
+    return Backbone(stored_name(name), "", _width(name, network, network.view), network.view, mean, std)
+
+
+def _width(name: str, network: Any, view: View) -> int:
+    import torch
+
+    with torch.inference_mode():
+        rows = network(torch.zeros(1, 3, view.frames, view.size, view.size).squeeze(2))
+    if not isinstance(rows, torch.Tensor) or rows.ndim != 2:
+        raise UsageError(f"The backbone '{name}' does not give a tensor of one row for each picture.")
+    return rows.shape[1]
 
 
 def _describe_timm(name: str) -> Backbone:
     import timm
-    import torch
 
     known = {known.lower(): known for known in timm.list_models() + timm.list_pretrained()}
     if name not in known:
@@ -87,8 +120,6 @@ def _describe_timm(name: str) -> Backbone:
     channels, size, width = record["input_size"]
     if (channels, width) != (3, size):
         raise UsageError(f"The backbone '{name}' does not take square RGB pictures.")
-    with torch.inference_mode():
-        dim = model(torch.zeros(1, 3, size, size)).shape[1]
     view = View(
         size,
         max(size, math.floor(size / record["crop_pct"])),
@@ -96,6 +127,8 @@ def _describe_timm(name: str) -> Backbone:
         record["interpolation"] if record["interpolation"] in FILTERS else "bicubic",
     )
     architecture = ".".join(filter(None, [record["architecture"], record.get("tag")]))
-    repository, file = record.get("hf_hub_id"), record.get("hf_hub_filename", "model.safetensors")
-    published = f"{repository}/{file}" if repository else record.get("url", "")
-    return Backbone(architecture, published, dim, view, tuple(record["mean"]), tuple(record["std"]))
+    file = record.get("hf_hub_filename", "model.safetensors")
+    published = f"{record['hf_hub_id']}/{file}" if record.get("hf_hub_id") else record.get("url", "")
+    return Backbone(
+        architecture, published, _width(name, model, view), view, tuple(record["mean"]), tuple(record["std"])
+    )

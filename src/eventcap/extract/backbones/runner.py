@@ -1,102 +1,127 @@
 """Running one backbone on batches of pixels, as fast as the device allows while staying faithful to fp32."""
 
 import copy
-import time
+import timeit
+from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from eventcap.core.progress import log
 from eventcap.extract.backbones import swin
-from eventcap.extract.backbones.networks import load_network
 from eventcap.extract.backbones.registry import Backbone
 from eventcap.hardware import Hardware
 
-FAITHFUL_COSINE = 0.9995
-"""What a shortcut must reach on a trial batch, so that every real row stays above 0.999."""
+FAITHFUL_COSINE = 0.9997
+"""What a shortcut must reach on each checked sample, so that those between them stay above 0.999."""
+LEAST_CONTRAST = 16
+"""In grey levels. On flatter pictures bf16's error is large and erratic, so they never take a shortcut."""
+CHECKS_A_LOOK, CHECK_EVERY = 4, 64
+
+
+@dataclass
+class _Variant:
+    """One way to compute the network. `passed` counts the samples of each look that it gave faithfully."""
+
+    network: Callable[[Tensor], Tensor]
+    hardware: Hardware
+    is_compiled: bool = False
+    failed: bool = False
+    passed: Counter[tuple[int, ...]] = field(default_factory=Counter)
 
 
 class Runner:
-    """Maps uint8 samples of (frames, size, size, 3) to (samples, dim) features. Threads may share one."""
+    """Maps uint8 samples of (frames, size, size, 3) to (samples, dim) features. Threads may share one.
 
-    def __init__(self, backbone: Backbone, weights: Path, device: torch.device, precision: str) -> None:
-        self._backbone, self._device = backbone, device
-        self._network: Callable[[Tensor], Tensor]
-        self._network = network = load_network(backbone.architecture, weights).to(device)
-        self._mean, self._std = (255 * torch.tensor(values, device=device) for values in (backbone.mean, backbone.std))
-        self._bf16 = self._fixed_batch = False
-        if Hardware.choose(str(device), precision).bf16:
-            self._use_bf16(network, on_trial=precision == "auto" and backbone.architecture not in swin.SIZES)
+    A shortcut (bf16, compiling) stays on trial against fp32 for the whole job: on the first samples of each look,
+    which is a band of contrast and of brightness, and on one in every `CHECK_EVERY`. One miss ends it.
+    """
+
+    def __init__(self, backbone: Backbone, network: nn.Module, hardware: Hardware) -> None:
+        device = hardware.device
+        if device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # or the fp32 that judges the shortcuts would itself be one
+        self.backbone = backbone
+        self._mean = 255 * torch.tensor(backbone.mean, device=device)
+        self._std = 255 * torch.tensor(backbone.std, device=device)
+        self._exact = _Variant(network.to(device), Hardware(device))
+        self._shortcuts = [_Variant(_narrowed(network), hardware)] if hardware.bf16 else []
+        self._unchecked = 0
         # A CPU core is fastest while a batch's activations stay in its cache.
-        pictures = {"cpu": 8 if self._bf16 else 4, "mps": 32}.get(device.type, 128)
+        pictures = {"cpu": 8 if hardware.bf16 else 4, "mps": 32}.get(device.type, 128)
         self.batch_size = max(1, int(pictures * (224 / backbone.view.size) ** 2 / backbone.view.frames))
 
     def __call__(self, samples: Sequence[np.ndarray]) -> np.ndarray:
-        count = self.batch_size if self._fixed_batch else len(samples)
-        batch = torch.empty(count, *samples[0].shape, dtype=torch.uint8, pin_memory=self._device.type == "cuda")
-        np.stack([*samples, *[samples[0]] * (count - len(samples))], out=batch.numpy())
-        with torch.inference_mode():
-            pixels = batch.to(self._device, non_blocking=batch.is_pinned())
-            # Channels stay last in memory, where convolutions want them.
-            inputs = pixels.float().sub_(self._mean).div_(self._std)
-            inputs = inputs.squeeze(1).movedim(-1, 1)
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
-                return self._network(inputs)[: len(samples)].float().cpu().numpy()
+        pixels = np.stack(samples)
+        variant = self._fastest()
+        sparse = pixels[:, :, ::7, ::7]
+        contrast = sparse.std((2, 3)).mean(2).min(1)
+        quick = contrast >= LEAST_CONTRAST
+        if variant is self._exact or not quick.any():
+            return self._run(self._exact, pixels)
+        looks = [tuple(look) for look in (2 * np.log2([contrast + 1, sparse.mean((1, 2, 3, 4)) + 1])).astype(int).T]
+        checked = quick & [variant.passed[look] < CHECKS_A_LOOK for look in looks]
+        self._unchecked += len(pixels)
+        if self._unchecked >= CHECK_EVERY:
+            self._unchecked = 0
+            checked[np.where(quick, contrast, np.inf).argmin()] = True
+
+        features = np.empty((len(pixels), self.backbone.dim), np.float32)
+        features[quick] = self._run(variant, pixels[quick])
+        on_trial = torch.from_numpy(features[checked])
+        if (exact := checked | ~quick).any():
+            features[exact] = self._run(self._exact, pixels[exact])
+        if (torch.cosine_similarity(on_trial, torch.from_numpy(features[checked])) >= FAITHFUL_COSINE).all():
+            variant.passed.update(looks[place] for place in np.flatnonzero(checked))
+            return features
+        if not variant.failed:
+            shortcut = "compiling" if variant.is_compiled else "bf16"
+            log.info(
+                "%s loses accuracy by %s on these videos, so it goes on without.", self.backbone.architecture, shortcut
+            )
+        variant.failed = True
+        return self(samples)
 
     def compile(self) -> bool:
-        """Switch to a compiled network if one can be built here, and proves faithful and faster.
+        """Put a compiled network on trial, if one can be built here and is faster.
 
         No other thread may run a network meanwhile: tracing patches torch for the whole process.
         """
-        from torch._inductor import config
-
-        trial, plain = self._trial_samples(self.batch_size), self._network
-        expected, plain_seconds = self._timed(trial)
+        view = self.backbone.view
+        blank = np.zeros((self.batch_size, view.frames, view.size, view.size, 3), np.uint8)
+        plain = self._fastest()
         try:
-            with config.patch(freezing=True, compile_threads=1):
-                self._network = torch.compile(plain, dynamic=False)
-                self(trial)
-                features, seconds = self._timed(trial)
-            self._fixed_batch = _is_faithful(features, expected) and seconds < plain_seconds
+            network = torch.compile(plain.network, dynamic=False, options={"freezing": True, "compile_threads": 1})
+            compiled = _Variant(network, plain.hardware, is_compiled=True)
+            if self._seconds(compiled, blank) < self._seconds(plain, blank):
+                self._shortcuts.insert(0, compiled)
         except Exception as error:  # no compiler, no room for its cache, or a layer that it does not know
-            log.debug("Not compiling %s: %s", self._backbone.architecture, error)
-        if not self._fixed_batch:
-            self._network = plain
-        return self._fixed_batch
+            log.debug("Not compiling %s: %s", self.backbone.architecture, error)
+        return self._fastest().is_compiled
 
-    def _use_bf16(self, network: nn.Module, on_trial: bool) -> None:
-        trial = self._trial_samples(2) if on_trial else []
-        expected = self(trial) if trial else None
-        self._network = narrow = copy.deepcopy(network) if trial else network
-        self._bf16 = True
-        for module in narrow.modules():  # autocast would convert these again for every batch
-            if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention):
-                module.to(torch.bfloat16)
-        if expected is not None and not _is_faithful(self(trial), expected):
-            log.info("%s loses accuracy in bf16, so it runs in fp32.", self._backbone.architecture)
-            self._network, self._bf16 = network, False
+    def _fastest(self) -> _Variant:
+        return next((shortcut for shortcut in self._shortcuts if not shortcut.failed), self._exact)
 
-    def _trial_samples(self, count: int) -> list[np.ndarray]:
-        """Coloured blotches with detail at several scales, as photographs have."""
-        view, random = self._backbone.view, torch.Generator().manual_seed(0)
-        layers = (torch.randn(count * view.frames, 3, side, side, generator=random) for side in (3, 9, 27, 81))
-        noise = torch.stack([functional.interpolate(layer, view.size, mode="bilinear") for layer in layers]).sum(0)
-        pixels = (128 + 40 * noise).clamp(0, 255).byte().movedim(1, -1)
-        return list(pixels.unflatten(0, (count, view.frames)).numpy())
+    def _seconds(self, variant: _Variant, pixels: np.ndarray) -> float:
+        return min(timeit.repeat(lambda: self._run(variant, pixels), number=1, repeat=4))
 
-    def _timed(self, samples: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
-        seconds = []
-        for _ in range(3):
-            start = time.perf_counter()
-            features = self(samples)
-            seconds.append(time.perf_counter() - start)
-        return features, min(seconds)
+    @torch.inference_mode()
+    def _run(self, variant: _Variant, pixels: np.ndarray) -> np.ndarray:
+        batch = np.resize(pixels, (self.batch_size, *pixels.shape[1:])) if variant.is_compiled else pixels
+        inputs = variant.hardware.send(batch).sub_(self._mean).div_(self._std)
+        with variant.hardware.autocast():  # channels stay last in memory, where convolutions want them
+            return variant.network(inputs.squeeze(1).movedim(-1, 1))[: len(pixels)].float().cpu().numpy()
 
 
-def _is_faithful(features: np.ndarray, expected: np.ndarray) -> bool:
-    cosines = functional.cosine_similarity(torch.from_numpy(features), torch.from_numpy(expected))
-    return bool(cosines.min() >= FAITHFUL_COSINE)
+def _narrowed(network: nn.Module) -> nn.Module:
+    """A copy with bf16 weights, which autocast would convert for every batch. The first layer keeps fp32."""
+    narrow = copy.deepcopy(network)
+    layers = [
+        module for module in narrow.modules() if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention)
+    ]
+    for layer in layers[1:]:
+        layer.to(torch.bfloat16)
+    return narrow

@@ -1,15 +1,19 @@
 """Swin Transformer (Liu et al. 2021) for inference at 224 pixels, with timm's names for its weights.
 
 With the size fixed, shifting and cutting into windows is one known reordering of the tokens, and the position
-bias and shift mask are one known table. That leaves little but the matrix products, and needs no slow imports.
+bias and shift mask are one known table. That is why it is kept beside timm's: on one AVX2 core it takes 4 to 7% less
+time a picture, and starts 2 to 3 s sooner (benchmarks/extraction_swin.py).
 """
 
 import re
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from eventcap.hardware import in_fp32
 
 PATCH, SIDE, WINDOW, HEAD_WIDTH = 4, 56, 7, 32
 AREA = WINDOW * WINDOW
@@ -30,36 +34,29 @@ TRANSFORMERS_NAMES = {
 }
 
 
-def _windows(grid: Tensor) -> Tensor:
-    """(side, side) to (windows, AREA)."""
-    across = len(grid) // WINDOW
-    return grid.view(across, WINDOW, across, WINDOW).transpose(1, 2).reshape(-1, AREA)
-
-
 class Attention(nn.Module):
-    order: Tensor
-    restore: Tensor
-    bias: Tensor
-
     def __init__(self, width: int, side: int, shift: int) -> None:
         super().__init__()
-        self.side, self.shift, self.heads = side, shift, width // HEAD_WIDTH
-        self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.side = side
+        self.shift = shift
+        self.heads = width // HEAD_WIDTH
+        self.qkv = nn.Linear(width, 3 * width)
+        self.proj = nn.Linear(width, width)
         self.relative_position_bias_table = nn.Parameter(torch.empty((2 * WINDOW - 1) ** 2, self.heads))
 
     def prepare(self) -> None:
         """Work out the token order and the (1, windows × heads, AREA, AREA) bias, once the weights are there."""
-        grid = torch.arange(self.side**2).view(self.side, self.side)
-        order = _windows(grid.roll((-self.shift, -self.shift), (0, 1)))
+        grid = torch.arange(self.side**2).view(self.side, self.side).roll((-self.shift, -self.shift), (0, 1))
+        order = grid.unfold(0, WINDOW, WINDOW).unfold(1, WINDOW, WINDOW).reshape(-1, AREA)
         # Tokens that the shift carried round an edge do not attend to their new neighbours.
         region = 2 * (order // self.side < self.shift) + (order % self.side < self.shift)
         mask = -100.0 * (region[:, None, :, None] != region[:, None, None, :])
         place = torch.arange(AREA) // WINDOW * (2 * WINDOW - 1) + torch.arange(AREA) % WINDOW
         table = self.relative_position_bias_table.detach()
         bias = table[place[:, None] - place[None, :] + len(table) // 2].permute(2, 0, 1)
-        self.register_buffer("order", order.flatten())
-        self.register_buffer("restore", order.flatten().argsort())
-        self.register_buffer("bias", (bias + mask).contiguous() if self.shift else bias[None].contiguous())
+        self.order = nn.Buffer(order.flatten())
+        self.restore = nn.Buffer(order.flatten().argsort())
+        self.bias = nn.Buffer((bias + mask).contiguous() if self.shift else bias[None].contiguous())
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(batch, side², width) to the same."""
@@ -73,7 +70,9 @@ class Attention(nn.Module):
 class Block(nn.Module):
     def __init__(self, width: int, side: int, shift: int) -> None:
         super().__init__()
-        self.norm1, self.attn, self.norm2 = nn.LayerNorm(width), Attention(width, side, shift), nn.LayerNorm(width)
+        self.norm1 = nn.LayerNorm(width)
+        self.attn = Attention(width, side, shift)
+        self.norm2 = nn.LayerNorm(width)
         self.mlp = nn.ModuleDict({"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)})
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -86,34 +85,32 @@ class Merge(nn.Module):
 
     def __init__(self, width: int, side: int) -> None:
         super().__init__()
-        self.side, self.norm, self.reduction = side, nn.LayerNorm(2 * width), nn.Linear(2 * width, width, bias=False)
+        self.side = side
+        self.norm = nn.LayerNorm(2 * width)
+        self.reduction = nn.Linear(2 * width, width, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         squares = tokens.view(len(tokens), self.side, 2, self.side, 2, -1).permute(0, 1, 3, 4, 2, 5)
-        return self.reduction(self.norm(squares.reshape(len(tokens), self.side**2, -1)))
+        return self.reduction(self.norm(squares.reshape(len(tokens), self.side**2, -1))).float()  # sums stay in fp32
 
 
-class Stage(nn.Module):
-    def __init__(self, width: int, side: int, depth: int) -> None:
-        super().__init__()
-        self.downsample = Merge(width, side) if side < SIDE else nn.Identity()
-        shifts = (WINDOW // 2 if block % 2 and side > WINDOW else 0 for block in range(depth))
-        self.blocks = nn.Sequential(*(Block(width, side, shift) for shift in shifts))
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        return self.blocks(self.downsample(tokens).float())  # the running sum stays in fp32 under bf16 too
+def _stage(width: int, side: int, depth: int) -> nn.Module:
+    shifts = (WINDOW // 2 if block % 2 and side > WINDOW else 0 for block in range(depth))
+    blocks = nn.Sequential(*(Block(width, side, shift) for shift in shifts))
+    return nn.Sequential(OrderedDict(downsample=Merge(width, side) if side < SIDE else nn.Identity(), blocks=blocks))
 
 
 class Swin(nn.Module):
     def __init__(self, width: int, depths: Sequence[int]) -> None:
         super().__init__()
         self.patch_embed = nn.ModuleDict({"proj": nn.Conv2d(3, width, PATCH, PATCH), "norm": nn.LayerNorm(width)})
-        self.layers = nn.Sequential(*(Stage(width << i, SIDE >> i, depth) for i, depth in enumerate(depths)))
+        self.layers = nn.Sequential(*(_stage(width << i, SIDE >> i, depth) for i, depth in enumerate(depths)))
         self.norm = nn.LayerNorm(width << (len(depths) - 1))
 
     def forward(self, images: Tensor) -> Tensor:
         """(batch, 3, 224, 224) to the mean token, (batch, dim)."""
-        tokens = self.patch_embed["norm"](self.patch_embed["proj"](images).flatten(2).transpose(1, 2))
+        with in_fp32(images):  # a dim picture's detail is lost in bf16 here, before the norm brings it out
+            tokens = self.patch_embed["norm"](self.patch_embed["proj"](images).flatten(2).transpose(1, 2))
         return self.norm(self.layers(tokens)).mean(1)
 
 
@@ -134,7 +131,7 @@ def with_timm_names(checkpoint: Mapping[str, Tensor]) -> dict[str, Tensor]:
         for theirs, ours in TRANSFORMERS_NAMES.items():
             name = name.replace(theirs, ours)
         if not re.search(r"^head\.|^classifier\.|relative_position_index|attn_mask", name):
-            weights[name] = tensor.float()
+            weights[name] = tensor
     for name in [name for name in weights if ".query." in name]:
         parts = [weights.pop(name.replace("query", part)) for part in ("query", "key", "value")]
         weights[name.replace("query", "qkv")] = torch.cat(parts)
