@@ -14,7 +14,7 @@ from emulated_bf16 import emulate
 
 from eventcap.extract.backbones.networks import load_network
 from eventcap.extract.backbones.registry import describe
-from eventcap.extract.backbones.runner import Runner
+from eventcap.extract.backbones.runner import Runner, narrowed
 from eventcap.extract.backbones.weights import find_weights
 from eventcap.hardware import Hardware
 from eventcap.video.pictures import View
@@ -43,13 +43,14 @@ def compare(name: str, videos: list[Path], count: int, narrow: Hardware) -> None
     network = load_network(backbone.architecture, find_weights(name, backbone))
     exact = Runner(backbone, network, Hardware(narrow.device))
     default = Runner(backbone, network, narrow)
+    always = narrowed(network)
     frames = np.stack([frame for video in videos for frame in spread_frames(video, backbone.view, count)])
     for grade, (gain, lift) in GRADES.items():
         samples = (frames * float(gain) + lift).round().astype(np.uint8)
         expected = rows_of(exact, samples)
         inputs = narrow.send((samples / 255 - backbone.mean) / backbone.std).squeeze(1).movedim(-1, 1)
         with narrow.autocast():
-            untried = torch.cat([network(batch) for batch in inputs.split(8)]).float().cpu()
+            untried = torch.cat([always(batch) for batch in inputs.split(8)]).float().cpu()
         stored = torch.cosine_similarity(rows_of(default, samples), expected)
         print(
             f"{name}, {len(frames)} frames {grade}: lowest cosine untried "

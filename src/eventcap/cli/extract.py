@@ -1,5 +1,6 @@
 """`extract` and `download`."""
 
+import os
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -80,6 +81,7 @@ def extract(
     """
     from eventcap.extract import job
 
+    os.environ.setdefault("TORCHINDUCTOR_FREEZING", "1")  # no weights change here; a `compile` option comes too late
     started = time.monotonic()
     try:
         summary = job.extract(

@@ -1,11 +1,11 @@
 """Videos in, features out: decoders feed batches, which span videos, to one inference thread a core."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
@@ -20,8 +20,8 @@ from eventcap.extract.backbones.registry import Backbone
 from eventcap.extract.backbones.runner import Runner
 from eventcap.extract.backbones.weights import find_weights, weights_by_stream, weights_sha256
 from eventcap.hardware import Hardware, keep_freed_memory
-from eventcap.video.decoders import DecodeRequest, Message, decode_all
-from eventcap.video.sampling import Opened, Sampling
+from eventcap.video.decoders import DecodeRequest, decode_all
+from eventcap.video.sampling import Opened, RowPixels, Sampling
 from eventcap.video.sources import Source, VideoError
 
 COMPILE_AFTER_SECONDS = 600.0
@@ -38,13 +38,6 @@ class _Video:
     features: dict[str, Features]
     rows: int
     rows_done: int = 0
-
-
-@dataclass
-class _Batch:
-    stream: str
-    places: list[tuple[_Video, int]] = field(default_factory=list)
-    pixels: list[np.ndarray] = field(default_factory=list)
 
 
 @dataclass
@@ -88,13 +81,19 @@ class Extractor:
         workers = {"cpu": self._cores, "cuda": 2}.get(self._device, 1)
         decoders = max(1, min(count, max(2, self._cores // 4) if self._device == "cpu" else self._cores, 16))
         videos: dict[str, _Video] = {}
-        running: deque[tuple[_Batch, Future[np.ndarray]]] = deque()
+        batches: dict[str, list[tuple[_Video, RowPixels]]] = defaultdict(list)
+        running: deque[tuple[list[tuple[_Video, RowPixels]], Future[np.ndarray]]] = deque()
+
+        def submit(*streams: str) -> None:
+            for stream in streams:
+                batch = batches.pop(stream)
+                running.append((batch, pool.submit(self._runners[stream], [row.pixels for _, row in batch])))
 
         def collect(leave: int) -> Iterator[Result]:
             while running and (len(running) > leave or running[0][1].done()):
                 batch, future = running.popleft()
-                for (video, row), values in zip(batch.places, future.result(), strict=True):
-                    video.features[batch.stream].values[row] = values
+                for (video, row), values in zip(batch, future.result(), strict=True):
+                    video.features[row.stream].values[row.row] = values
                     video.rows_done += 1
                     advance(1 / video.rows)
                     if video.rows_done == video.rows:
@@ -104,43 +103,28 @@ class Extractor:
         messages = decode_all(requests, decoders, threads=max(1, min(self._cores // decoders, 16)))
         with _inference_threads(workers) as pool, closing(messages):
             clock = time.monotonic()
-            for item in self._batches(messages, videos):
-                if isinstance(item, _Batch):
-                    running.append((item, pool.submit(self._runners[item.stream], item.pixels)))
-                elif item:
-                    advance(1)
-                    yield item
+            for news in messages:
+                match news:
+                    case None:  # in a lull, part batches go too, so that no video waits for another
+                        submit(*batches)
+                    case request, Opened(duration):
+                        videos[request.id] = self._begin(request, duration)
+                    case request, RowPixels(stream) as row:
+                        batches[stream].append((videos[request.id], row))
+                        if len(batches[stream]) == self._runners[stream].batch_size:
+                            submit(stream)
+                    case request, VideoError() as error:
+                        videos.pop(request.id, None)
+                        advance(1)
+                        yield request.id, error
                 yield from collect(leave=2 * workers)
                 self._busy_seconds += time.monotonic() - clock
                 if self._busy_seconds >= COMPILE_AFTER_SECONDS:
                     yield from collect(leave=0)
                     self._compile(pool)
                 clock = time.monotonic()
+            submit(*batches)
             yield from collect(leave=0)
-
-    def _batches(
-        self, messages: Iterator[tuple[DecodeRequest, Message] | None], videos: dict[str, _Video]
-    ) -> Iterator[_Batch | Result | None]:
-        """Yield full batches, and failures. In a lull, part batches go too, so that no video waits for another."""
-        filling: dict[str, _Batch] = {}
-        for item in messages:
-            if item is None:
-                yield from [filling.pop(stream) for stream in list(filling)]
-                yield None
-                continue
-            request, message = item
-            if isinstance(message, VideoError):
-                videos.pop(request.id, None)
-                yield request.id, message
-            elif isinstance(message, Opened):
-                videos[request.id] = self._begin(request, message.duration)
-            else:
-                batch = filling.setdefault(message.stream, _Batch(message.stream))
-                batch.places.append((videos[request.id], message.row))
-                batch.pixels.append(message.pixels)
-                if len(batch.pixels) == self._runners[message.stream].batch_size:
-                    yield filling.pop(message.stream)
-        yield from filling.values()
 
     def _begin(self, request: DecodeRequest, duration: float) -> _Video:
         features = {}

@@ -56,7 +56,7 @@ def extract(
     A video that fails is listed in the summary. What would fail them all, such as a full disk, is raised.
     """
     _check_options(fps, frame_rate, jobs, ray)
-    cache = cache if isinstance(cache, FeatureCache) else FeatureCache(cache)
+    cache = FeatureCache(cache)
     streams = {stream_name(name): name for name in backbones}
     given = weights_by_stream(weights or {}, streams)
     sources = find_sources([Path(path) for path in paths], frame_rate, _ids_in(annotations) if annotations else None)

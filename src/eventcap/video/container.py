@@ -99,7 +99,10 @@ def read_packets(path: Path, container: InputContainer, video: VideoStream, aliv
         # Matroska's reader steps over what it cannot parse, and only its log tells.
         complaints = [text for _, name, text in errors if name == container.format.name == "matroska,webm"]
         cut = partial_packet or _index_passes_end(container) or any("prematurely" in text for text in complaints)
-        _refuse_truncated(path, held, _stated_seconds(container, video), cut)
+        stated = _stated_seconds(container, video)
+        if cut or stated - held > max(1, 0.02 * stated):
+            extent = f"about {held:.1f} s of {stated:.1f} s" if stated > held else f"about {held:.1f} s"
+            raise VideoError(path, f"the file ends early, after {extent}; it is truncated, so fetch it again")
         if complaints:
             raise VideoError(path, f"the file is damaged ({complaints[0].strip()})")
     # A broadcast stream counts its packets. The count also breaks where recordings were joined, at a key frame.
@@ -119,12 +122,6 @@ def _index_passes_end(container: InputContainer) -> bool:
     indexes = (stream.index_entries for stream in container.streams)
     ends = (index[len(index) - 1] for index in indexes if len(index))
     return any(entry.pos + entry.size > (container.size or 0) for entry in ends)
-
-
-def _refuse_truncated(path: Path, held: float, stated: float, bytes_missing: bool) -> None:
-    if bytes_missing or stated - held > max(1, 0.02 * stated):
-        extent = f"about {held:.1f} s of {stated:.1f} s" if stated > held else f"about {held:.1f} s"
-        raise VideoError(path, f"the file ends early, after {extent}; it is truncated, so fetch it again")
 
 
 @contextmanager

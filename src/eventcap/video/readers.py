@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import compress
 from pathlib import Path
 
 import av
@@ -70,7 +71,7 @@ class VideoFile:
         """One picture for each of the ascending times."""
         given = 0
         wanted, repeats = np.unique(self._timeline.frames_at(seconds), return_counts=True)
-        pictures = self._decode_only(wanted) if self._skips else self._decode_all_for(wanted)
+        pictures = self._decode_only(wanted) if self._skips else compress(self._decode_all(), np.bincount(wanted))
         try:
             for count, picture in zip(repeats, pictures, strict=False):
                 yield from [picture] * count
@@ -120,10 +121,6 @@ class VideoFile:
                 if ends_run:
                     decoder.flush_buffers()
                     key_stamp = None
-
-    def _decode_all_for(self, indices: np.ndarray) -> Iterator[Picture]:
-        wanted = set(indices.tolist())
-        return (picture for index, picture in enumerate(self._decode_all()) if index in wanted)
 
     def _decoded_timeline(self) -> Timeline:
         frames = (picture.frame for picture in self._decode_all())

@@ -5,6 +5,7 @@ import timeit
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from eventcap.core.progress import log
 from eventcap.extract.backbones import swin
 from eventcap.extract.backbones.registry import Backbone
-from eventcap.hardware import Hardware
+from eventcap.hardware import Hardware, in_fp32
 
 FAITHFUL_COSINE = 0.9997
 """What a shortcut must reach on each checked sample, so that those between them stay above 0.999."""
@@ -48,7 +49,7 @@ class Runner:
         self._mean = 255 * torch.tensor(backbone.mean, device=device)
         self._std = 255 * torch.tensor(backbone.std, device=device)
         self._exact = _Variant(network.to(device), Hardware(device))
-        self._shortcuts = [_Variant(_narrowed(network), hardware)] if hardware.bf16 else []
+        self._shortcuts = [_Variant(narrowed(network), hardware)] if hardware.bf16 else []
         self._unchecked = 0
         # A CPU core is fastest while a batch's activations stay in its cache.
         pictures = {"cpu": 8 if hardware.bf16 else 4, "mps": 32}.get(device.type, 128)
@@ -94,7 +95,7 @@ class Runner:
         blank = np.zeros((self.batch_size, view.frames, view.size, view.size, 3), np.uint8)
         plain = self._fastest()
         try:
-            network = torch.compile(plain.network, dynamic=False, options={"freezing": True, "compile_threads": 1})
+            network = torch.compile(plain.network, dynamic=False, options={"compile_threads": 1})
             compiled = _Variant(network, plain.hardware, is_compiled=True)
             if self._seconds(compiled, blank) < self._seconds(plain, blank):
                 self._shortcuts.insert(0, compiled)
@@ -116,12 +117,18 @@ class Runner:
             return variant.network(inputs.squeeze(1).movedim(-1, 1))[: len(pixels)].float().cpu().numpy()
 
 
-def _narrowed(network: nn.Module) -> nn.Module:
-    """A copy with bf16 weights, which autocast would convert for every batch. The first layer keeps fp32."""
+def narrowed(network: nn.Module) -> nn.Module:
+    """A copy with bf16 weights, which autocast would convert again for every batch."""
     narrow = copy.deepcopy(network)
-    layers = [
-        module for module in narrow.modules() if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention)
-    ]
-    for layer in layers[1:]:
-        layer.to(torch.bfloat16)
+    for layer in narrow.modules():
+        if isinstance(layer, nn.Conv2d) and layer.in_channels == 3 and layer.kernel_size == layer.stride:
+            # A patch embedding: bf16 would lose a dim picture's detail here, before a norm brings it out.
+            layer.forward = partial(_forward_in_fp32, layer.forward)  # type: ignore[method-assign]
+        elif isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention):
+            layer.to(torch.bfloat16)
     return narrow
+
+
+def _forward_in_fp32(forward: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
+    with in_fp32(pictures):
+        return forward(pictures.float())

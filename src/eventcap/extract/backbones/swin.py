@@ -13,8 +13,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eventcap.hardware import in_fp32
-
 PATCH, SIDE, WINDOW, HEAD_WIDTH = 4, 56, 7, 32
 AREA = WINDOW * WINDOW
 SIZES = {"swin": (128, (2, 2, 18, 2)), "swin-tiny": (96, (2, 2, 6, 2))}
@@ -109,8 +107,7 @@ class Swin(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """(batch, 3, 224, 224) to the mean token, (batch, dim)."""
-        with in_fp32(images):  # a dim picture's detail is lost in bf16 here, before the norm brings it out
-            tokens = self.patch_embed["norm"](self.patch_embed["proj"](images).flatten(2).transpose(1, 2))
+        tokens = self.patch_embed["norm"](self.patch_embed["proj"](images).flatten(2).transpose(1, 2))
         return self.norm(self.layers(tokens)).mean(1)
 
 
