@@ -13,16 +13,16 @@ from pathlib import Path
 import numpy as np
 
 from eventcap import FeatureCache
-from eventcap.core.settings import preset
 from eventcap.dataset.corpus import Corpus, annotated_videos, input_streams
 from eventcap.dataset.coverage import Coverage
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.metrics.scorer import Scorer
+from eventcap.model.presets import preset
 from eventcap.runs.record import Run
 from eventcap.training.batches import stream_batches
-from eventcap.training.beginning import new_run
 from eventcap.training.learner import Learner
+from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 

@@ -3,20 +3,14 @@
 python benchmarks/demo_controls.py DEMO_DIR [shuffled] [tuned] [paper]
 """
 
-import json
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from eventcap import FeatureCache
-from eventcap.core.settings import preset
+from eventcap import FeatureCache, train
 from eventcap.dataset.batches.samples import Grid
-from eventcap.dataset.corpus import load_corpus
 from eventcap.demo.walkthrough import BACKBONE, SETTINGS
-from eventcap.metrics.scorer import Scorer
-from eventcap.training.loop import train
-from eventcap.training.processes import Processes
 
 
 def shuffled(cache, target):
@@ -32,18 +26,17 @@ def shuffled(cache, target):
 def main(demo, names, scratch):
     cache = FeatureCache(demo / "cache")
     cases = {
-        "shuffled": (shuffled(cache, FeatureCache(scratch / "cache")), SETTINGS),
-        "tuned": (cache, preset("tuned")),
-        "paper": (cache, preset("paper").changed({"batch_size": 2, "learning_rate": 1e-4, "validations": 3})),
+        "shuffled": (shuffled(cache, FeatureCache(scratch / "cache")), "tuned", SETTINGS),
+        "tuned": (cache, "tuned", {}),
+        "paper": (cache, "paper", {"batch_size": 2, "learning_rate": 1e-4, "validations": 3}),
     }
-    with Scorer() as scorer:
-        for name in names or cases:
-            features, settings = cases[name]
-            corpus, started = load_corpus(demo / "train.json", demo / "val.json", features), time.monotonic()
-            history = train(corpus, scratch / name, settings, processes=Processes.join("auto"), scorer=scorer)
-            print(
-                name, f"{time.monotonic() - started:.0f} s", json.dumps(history.validations[history.best]), flush=True
-            )
+    for name in names or cases:
+        features, preset, settings = cases[name]
+        started = time.monotonic()
+        summary = train(
+            demo / "train.json", features, scratch / name, val=demo / "val.json", preset=preset, settings=settings
+        )
+        print(name, f"{time.monotonic() - started:.0f} s", summary.scores, flush=True)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,13 @@ from pathlib import Path
 import torch
 
 from eventcap import FeatureCache
-from eventcap.core.settings import preset
 from eventcap.dataset.corpus import load_corpus
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
+from eventcap.model.presets import preset
 from eventcap.training.batches import stream_batches
-from eventcap.training.beginning import new_run
 from eventcap.training.learner import Learner
+from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 
@@ -34,21 +34,21 @@ def main():
 
     corpus = load_corpus(options.annotations, options.annotations, options.cache)
     processes, videos = Processes.join(options.device), corpus.train.videos
-    run = new_run(corpus, options.preset, None, processes.device)
-    learner, schedule = Learner(run, processes, "auto"), Schedule(10_000)
-    steps = options.steps or len(videos) // options.preset.batch_size_for(len(videos))
+    run = new_run(corpus, options.preset, None, processes.hardware)
+    learner, schedule = Learner(run, processes), Schedule(10_000)
+    steps = options.steps or len(videos) // options.preset.training.batch_size_for(len(videos))
 
     # Before any training, nearly every caption runs to the longest length: the slowest case.
     started = time.perf_counter()
-    predictions = predict_videos(Predictor(run), corpus.cache, videos)
+    predictions = predict_videos(Predictor(run, processes.hardware), corpus.cache, videos)
     rate = len(predictions) / (time.perf_counter() - started)
     words = [len(event.sentence.split()) for events in predictions.values() for event in events]
     print(f"inference: {rate:.2f} videos/s, {sum(words) / len(words):.0f} words a caption")
 
-    with closing(stream_batches(corpus, run.record, processes, 0)) as batches:
+    with closing(stream_batches(corpus, run, processes, 0)) as batches:
         learner.step(next(batches).samples, schedule).cpu()  # warm-up
     with (
-        closing(stream_batches(corpus, run.record, processes, 0)) as batches,
+        closing(stream_batches(corpus, run, processes, 0)) as batches,
         torch.profiler.profile() if options.profile else nullcontext() as profile,
     ):
         started, seen, rows = time.perf_counter(), 0, 0
@@ -59,7 +59,7 @@ def main():
         losses.cpu()
         print(f"training: {seen / (time.perf_counter() - started):.2f} videos/s, {rows / seen:.0f} rows a video")
     if profile:
-        order = "self_cuda_time_total" if processes.device.type == "cuda" else "self_cpu_time_total"
+        order = "self_cuda_time_total" if processes.hardware.device.type == "cuda" else "self_cpu_time_total"
         print(profile.key_averages().table(sort_by=order, row_limit=22))
 
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,10 +42,15 @@ def toy(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fit():
-    """Train in this process, with one scorer for all tests."""
+    """Train in this process, as `train` does with no options, with one scorer for all tests."""
     from eventcap.metrics.scorer import Scorer
-    from eventcap.training.loop import train
+    from eventcap.training.job import train_corpus
+    from eventcap.training.opening import Origin
     from eventcap.training.processes import Processes
 
+    def fit(corpus, directory, settings, *, init=None, precision="auto", **options):
+        processes = Processes.join("cpu", precision)
+        return train_corpus(corpus, directory, settings, Origin(init=init), processes, scorer, **options)
+
     with Scorer() as scorer:
-        yield partial(train, processes=Processes.join("cpu"), scorer=scorer, precision="fp32")
+        yield fit

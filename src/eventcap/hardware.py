@@ -2,11 +2,14 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.progress import log
@@ -27,18 +30,36 @@ class Hardware:
         chosen = _best_device() if device.lower() == "auto" else _named_device(device)
         return cls(chosen, precision == "bf16" or (precision == "auto" and has_native_bf16(chosen)))
 
+    def __str__(self) -> str:
+        return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}"
+
     def autocast(self) -> torch.autocast:
         """For a network's forward pass alone. Times, matching, losses and decoding stay outside, in fp32."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def send(self, values: np.ndarray) -> Tensor:
-        """Features or targets of any stored type, in fp32 on the device. They travel in the stored type."""
-        return torch.from_numpy(values).to(self.device if values.itemsize <= 4 else "cpu").float().to(self.device)
+        """Features or targets of any stored type, in fp32 on the device. float16 travels as it is."""
+        narrow = values if values.dtype == np.float16 else values.astype(np.float32, copy=False)
+        return torch.from_numpy(narrow).to(self.device).float()
 
 
 def in_fp32(tensor: Tensor) -> torch.autocast:
     """For the layers of a network that yield times: bf16 would round those to 1/256 of the video."""
     return torch.autocast(tensor.device.type, enabled=False)
+
+
+@contextmanager
+def repeatable(hardware: Hardware) -> Iterator[None]:
+    """For training. On CUDA, the fastest kernels' gradients vary from run to run."""
+    if hardware.device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -102,15 +123,3 @@ def _no_kernels(card: torch.device) -> str:
         f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(card)}. "
         "pytorch.org lists builds for other CUDA versions."
     )
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    return Hardware.choose(name).device
-
-
-def uses_bf16(precision: str, device: torch.device) -> bool:
-    return Hardware.choose(str(device), precision).bf16
-
-
-def autocast(precision: str, device: torch.device) -> torch.autocast:
-    return Hardware.choose(str(device), precision).autocast()

@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from torch import device, equal
-from toy_corpus import AREAS, PRODUCTS, make_toy, small
+from torch import equal
+from toy_corpus import AREAS, CPU, PRODUCTS, make_toy, small
 
 from eventcap.concepts.detection import average_precision, event_frames
 from eventcap.concepts.mining import mine_concepts
@@ -11,7 +11,7 @@ from eventcap.concepts.stream import build_concepts, stored_concepts
 from eventcap.core.cache import Features
 from eventcap.core.records import Event
 from eventcap.dataset.annotations import read_annotations
-from eventcap.training.beginning import new_run
+from eventcap.training.new_run import new_run
 
 
 def test_concepts_are_the_most_frequent_nouns_and_verbs():
@@ -62,10 +62,10 @@ def test_training_reuses_only_concepts_from_its_own_videos_and_captions(tmp_path
     toy = make_toy(tmp_path)
     toy.cache.path("appearance", "unrelated").write_bytes(b"damaged")
     build_concepts(toy.train, toy.cache, count=3)
-    reused = new_run(toy.corpus(), small("paper"), None, device("cpu"))
+    reused = new_run(toy.corpus(), small("paper"), None, CPU)
     stored = stored_concepts(toy.cache).detector.perceptron.output.weight
     assert equal(reused.network.concept_detector.perceptron.output.weight, stored)
 
     toy.train.write_text(toy.train.read_text().replace("powder", "sponge", 1))
-    assert "sponge" in new_run(toy.corpus(), small("paper"), None, device("cpu")).record.concepts
+    assert "sponge" in new_run(toy.corpus(), small("paper"), None, CPU).record.concepts
     assert len(stored_concepts(toy.cache).words) == 3

@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eventcap.core.cache import Features
-from eventcap.core.records import Event
-from eventcap.core.settings import preset
+from eventcap.core.records import Event, Video
+from eventcap.core.vocabulary import Vocabulary, split_words
 from eventcap.dataset.batches.order import shuffled_batches
-from eventcap.dataset.batches.samples import Grid, make_sample
-from eventcap.dataset.batches.vocabulary import Vocabulary, split_words
+from eventcap.dataset.batches.samples import Grid, make_sample, varied_sample
+from eventcap.dataset.coverage import CachedVideo
+from eventcap.model.presets import preset
 
 
 def clock(seconds, fps):
@@ -16,29 +17,41 @@ def clock(seconds, fps):
     return Features(((np.arange(round(seconds * fps)) + 0.5) / fps).astype(np.float32)[:, None], fps, seconds)
 
 
+def varied(seconds, name, events, seed):
+    grid = Grid.for_video(seconds, 1, preset(name).network)
+    cached = CachedVideo(Video("", seconds, events), {}, seconds, {})
+    return varied_sample([clock(seconds, 1)], cached, grid, preset(name).training, np.random.default_rng(seed))
+
+
+def test_an_event_that_ends_before_it_starts_is_not_learnt():
+    assert varied(50, "paper", [Event(30, 20, "reversed"), Event(5, 5, "instant")], 0).events == (
+        Event(5, 5, "instant"),
+    )
+
+
 def test_streams_of_other_rates_are_aligned_by_time():
-    slow, fast = make_sample([clock(4, 0.5), clock(4, 2)], 4, preset("paper")).streams
+    slow, fast = make_sample([clock(4, 0.5), clock(4, 2)], 4, preset("paper").network).streams
     assert fast[:, 0].tolist() == [0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3.25, 3.75]
     assert slow[:, 0].tolist() == [1, 1, 1, 1, 3, 3, 3, 3]
 
 
 def test_paper_interpolates_a_long_video_and_leaves_a_short_one():
-    (long,) = make_sample([clock(3000, 1)], 3000, preset("paper")).streams
+    (long,) = make_sample([clock(3000, 1)], 3000, preset("paper").network).streams
     np.testing.assert_allclose(long[:, 0], (np.arange(1024) + 0.5) * 3000 / 1024, rtol=1e-5)
-    assert np.array_equal(make_sample([clock(449, 1)], 449.3, preset("paper")).streams[0], clock(449, 1).values)
+    assert np.array_equal(make_sample([clock(449, 1)], 449.3, preset("paper").network).streams[0], clock(449, 1).values)
 
 
 @pytest.mark.parametrize("seconds", [7, 900])
 def test_baseline_takes_the_100_nearest_rows_and_30_events(seconds):
     events = [Event(0, 1, str(number)) for number in range(35)]
-    sample = make_sample([clock(seconds, 1)], seconds, preset("baseline"), events, np.random.default_rng(0))
+    sample = varied(seconds, "baseline", events, 0)
     assert sample.streams[0][:, 0].tolist() == [int((row + 0.5) * seconds / 100) + 0.5 for row in range(100)]
     assert len(set(sample.events)) == 30
 
 
 @given(st.integers(0, 1000))
 def test_events_move_with_a_cropped_and_stretched_video(seed):
-    sample = make_sample([clock(100, 1)], 100, preset("tuned"), [Event(45, 55, "")], np.random.default_rng(seed))
+    sample = varied(100, "tuned", [Event(45, 55, "")], seed)
     ((start, end),) = sample.grid.fractions(sample.events) * sample.grid.rows
     shown = sample.streams[0][round(start) : round(end), 0]
     assert [shown[0], shown[-1]] == pytest.approx([45.5, 54.5], abs=1.01)

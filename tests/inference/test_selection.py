@@ -1,9 +1,9 @@
 import numpy as np
 
-from eventcap.dataset.batches.vocabulary import Vocabulary
+from eventcap.core.vocabulary import Vocabulary
 from eventcap.inference.context import StepContext
 from eventcap.inference.prediction import rank
-from eventcap.model.captioner import Hypothesis
+from eventcap.model.records import Caption
 
 TEA, TOAST = ["boil water", "steep leaves", "add milk"], ["slice bread", "toast slices", "spread butter"]
 VOCABULARY = Vocabulary.from_sentences(TEA + TOAST)
@@ -16,13 +16,13 @@ def context(procedures):
 
 
 def choose(context, beliefs):
-    options = [[Hypothesis(VOCABULARY.encode(step), np.log(p), 0) for step, p in each.items()] for each in beliefs]
+    options = [[Caption(step, np.log(p)) for step, p in each.items()] for each in beliefs]
     chosen = context.choose((np.arange(len(options)) + 0.5) / len(options), np.ones(len(options)), options)
-    return [VOCABULARY.decode(hypothesis.words).lower() for hypothesis in chosen]
+    return [caption.sentence for caption in chosen]
 
 
 def test_ranking_adds_the_captions_confidence():
-    unsure, sure = Hypothesis([1, 2], -9, -4), Hypothesis([1, 2], -9, -0.4)  # −0.3 and −0.03
+    unsure, sure = Caption("a b", -9, -4, 2), Caption("a b", -9, -0.4, 2)  # −0.3 and −0.03
     assert rank([0.6, 0.5, 0.2], [unsure, sure, sure]) == [1, 0, 2]
     assert rank([0.8, 0.5], [unsure, sure]) == [0, 1]
 

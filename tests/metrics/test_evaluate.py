@@ -9,10 +9,10 @@ import pytest
 
 import eventcap
 from eventcap import Event, EventcapError
-from eventcap.cli.score_tables import Results, as_csv
 from eventcap.core.records import Video
 from eventcap.metrics.evaluation import load_annotations, load_predictions
 from eventcap.metrics.java import official_file
+from eventcap.report.score_tables import as_csv
 
 ANNOTATIONS = {
     "v_first": {"timestamps": [[0, 10], [10, 20]], "sentences": ["Apply LIP liner on lips", "Fill in the eye-brows"]},
@@ -86,7 +86,7 @@ def test_every_result_says_how_many_videos_were_skipped(cli, folder):
 
 
 def test_the_csv_keeps_ids_as_text(scores):
-    rows = csv.DictReader(as_csv(Results(scores, 3)).removeprefix("\ufeff").splitlines())
+    rows = csv.DictReader(as_csv(scores).removeprefix("\ufeff").splitlines())
     assert {row["video"]: float(row["recall"]) for row in rows} == {"'-2Fj": 100, "'=1+1": 0, "v_first": 37.5}
 
 

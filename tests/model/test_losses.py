@@ -1,17 +1,15 @@
 from math import exp, log
-from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch import nn, tensor
+from torch import tensor
 
-from eventcap.model.captioner import Captioner
 from eventcap.model.losses import focal_loss, gaussian_counter_loss
-from eventcap.model.query.criterion import QueryCriterion
-from eventcap.model.query.detector import QueryOutputs
+from eventcap.model.query.criterion import QueryOutputs, query_criterion
 from eventcap.model.query.matcher import match
+from eventcap.model.query.segmenter import QuerySegmenter
 from eventcap.model.records import Targets
 from eventcap.model.segments import generalised_iou, iou
 
@@ -19,9 +17,7 @@ segments = st.tuples(st.integers(0, 50), st.integers(1, 50)).map(lambda pair: te
 
 
 def targets(counts, segments, labels):
-    return Targets(
-        counts, tensor(segments), tensor(labels).float(), torch.zeros(len(labels), 0), [[1, 2]] * len(labels)
-    )
+    return Targets(counts, tensor(segments), tensor(labels).float(), torch.zeros(len(labels), 0), ["a b"] * len(labels))
 
 
 @pytest.mark.parametrize(("other", "expected"), [([0.2, 0.6], 1 / 3), ([0.6, 1.0], -0.2), ([0.0, 0.4], 1.0)])
@@ -58,25 +54,22 @@ def test_labels_decide_between_equal_segments():
 
 def test_the_four_losses_on_a_worked_example():
     """Two layers with the same outputs, two queries, one event with one of two labels, and a video with no event."""
-    captioner = Captioner(4, 4, vocabulary=5, dropout=0.0)
-    nn.init.zeros_(captioner.output.weight)
     outputs = QueryOutputs(
         queries=torch.randn(2, 2, 2, 4),
         segments=tensor([[0.8, 0.9], [0.2, 0.6]]).expand(2, 2, 2, 2),
         label_logits=torch.zeros(2, 2, 2, 2),
         count_logits=tensor([0.0, log(2), 0.0]).expand(2, 2, 3),
     )
-    criterion = QueryCriterion(gaussian_counter=False)
+    lesson = query_criterion(outputs, targets([1, 0], [[0.0, 0.4]], [[1, 0]]), gaussian_counter=False)
 
-    losses = criterion(SimpleNamespace(captioner=captioner), outputs, targets([1, 0], [[0.0, 0.4]], [[1, 0]]))
-
-    a_layer = {name: loss.total.item() / loss.divisor / 2 for name, loss in losses.items()}
+    assert torch.equal(lesson.spans.queries, outputs.queries[:, 0, 1])
+    assert (lesson.events, lesson.repeats) == ([0, 0], 2)
+    a_layer = {name: loss.total.item() / loss.divisor / 2 for name, loss in lesson.losses.items()}
     assert a_layer == pytest.approx(
         {
-            "caption": log(5),
             "localisation": 1 - 1 / 3,
             "classification": (1 * 0.25 + 7 * 0.75) * 0.5**2 * log(2),
             "counter": (-log(2 / 4) - log(1 / 4)) / 2,
         }
     )
-    assert criterion.weights == {"caption": 2, "localisation": 4, "classification": 2, "counter": 0.5}
+    assert QuerySegmenter.loss_weights == {"caption": 2, "localisation": 4, "classification": 2, "counter": 0.5}

@@ -4,38 +4,46 @@ from torch import nn
 from torch.testing import assert_close
 from toy_corpus import small
 
+from eventcap.core.vocabulary import Vocabulary
 from eventcap.model.dense.consensus import cast_votes, choose_segments
 from eventcap.model.dense.criterion import edge_loss
-from eventcap.model.dense.detector import CHANGE_SPANS, Frames, changes
-from eventcap.model.network import Network, Sizes
+from eventcap.model.dense.encoder import CHANGE_SPANS, changes
+from eventcap.model.dense.frames import Frames
+from eventcap.model.network import Network
 from eventcap.model.packing import Layout
+from eventcap.model.parts import Blueprint
 from eventcap.model.records import Inputs
 
-SIZES = Sizes(dims=(6, 4), vocabulary=9, classes=3, concepts=5)
+DIMS = (6, 4)
+
+
+def segmenter_of(settings):
+    blueprint = Blueprint(DIMS, Vocabulary("abcdefgh"), tuple("xyz"), tuple("abcde"), settings.training)
+    return Network(settings.changed({"concepts": False}), blueprint).segmenter.eval()
 
 
 def inputs(videos):
     rows, lengths = torch.cat(videos), tuple(map(len, videos))
-    return Inputs(list(rows.split(SIZES.dims, dim=1)), Layout(lengths, rows.device), torch.tensor(lengths).float())
+    return Inputs(list(rows.split(DIMS, dim=1)), Layout(lengths, rows.device), torch.tensor(lengths).float())
 
 
 @pytest.mark.parametrize("preset", ["paper", "baseline", "tuned"])
 def test_a_video_gives_the_same_alone_and_among_longer_and_shorter_ones(preset):
     torch.manual_seed(0)
-    network = Network(small(preset, width=256, stream_width=256), SIZES).eval()
+    network = segmenter_of(small(preset, width=256, stream_width=256))
     for parameter in network.parameters():  # layers that start at zero would hide a leak
         parameter.data += 0.03 * torch.randn_like(parameter)
     videos = [torch.randn(rows, 10) for rows in (37, 1, 90, 8)]
 
-    for video, together in zip(videos, network.propose(inputs(videos)), strict=True):
-        (alone,) = network.propose(inputs([video]))
+    for video, together in zip(videos, network.propose(network(inputs(videos)), 0.45, None), strict=True):
+        (alone,) = network.propose(network(inputs([video])), 0.45, None)
         assert_close(vars(alone), vars(together), atol=2e-4, rtol=1e-3)
 
 
 def test_bf16_keeps_segments_in_fp32():
     torch.manual_seed(0)
-    network, batch = Network(small("paper"), SIZES).eval(), inputs([torch.randn(50, 10)])
-    for heads in network.detector.heads:
+    network, batch = segmenter_of(small("paper")), inputs([torch.randn(50, 10)])
+    for heads in network.heads:
         nn.init.normal_(heads.localisation.output.weight, std=0.1)
     with torch.autocast("cpu", torch.bfloat16):
         segments = network(batch).segments
@@ -44,7 +52,7 @@ def test_bf16_keeps_segments_in_fp32():
 
 
 def test_queries_start_as_the_paper_says():
-    outputs = Network(small("paper"), SIZES).eval()(inputs([torch.randn(20, 10)]))
+    outputs = segmenter_of(small("paper"))(inputs([torch.randn(20, 10)]))
     assert outputs.segments.shape == (2, 1, 35, 2)
     assert outputs.count_logits.shape == (2, 1, 11)
     assert_close(outputs.segments.diff(dim=-1), torch.sigmoid(torch.full((2, 1, 35, 1), -2.0)), atol=1e-4, rtol=0)

@@ -3,16 +3,14 @@ import csv
 import pytest
 import torch
 from PIL import Image
-from toy_corpus import DIM, SMALL, as_options
+from toy_corpus import CPU, DIM, SMALL, as_options
 
 from eventcap.core.errors import UsageError
 from eventcap.dataset.batches.samples import read_sample
 from eventcap.inference.prediction import Predictor, to_inputs
-from eventcap.training.ablation_rows import plan_rows
+from eventcap.training.ablations.rows import plan_rows
 from eventcap.training.batches import to_targets
-from eventcap.training.beginning import new_run
-
-CPU = torch.device("cpu")
+from eventcap.training.new_run import new_run
 
 
 @pytest.fixture(scope="module")
@@ -21,22 +19,29 @@ def build(toy):
     settings = {row.run: row.settings for row in plan_rows("motion", "appearance", SMALL)}  # not the default order
 
     def build(name):
-        corpus = toy.corpus(settings[name].streams)
+        corpus = toy.corpus(settings[name].network.streams)
         return new_run(corpus, settings[name], None, CPU), read_sample(
-            toy.cache, corpus.train.videos[0], corpus.streams, settings[name]
+            toy.cache, corpus.train.videos[0], settings[name].network
         )
 
     return build
 
 
+def outputs(run, inputs):
+    return run.network.eval().segmenter(run.network.with_concepts(inputs))
+
+
 def pyramid_inputs(run):
-    return [pyramid.projection.in_features for pyramid in run.network.detector.fusion.pyramids]
+    return [pyramid.projection.in_features for pyramid in run.network.segmenter.fusion.pyramids]
 
 
 def test_late_fusion_has_a_pyramid_a_stream_and_early_fusion_one_for_all(build):
     assert pyramid_inputs(build("late")[0]) == [DIM, DIM]
     assert pyramid_inputs(build("early")[0]) == [2 * DIM]
-    assert [build(name)[0].record.streams for name in ("appearance", "motion")] == [("motion",), ("appearance",)]
+    assert [build(name)[0].settings.network.streams for name in ("appearance", "motion")] == [
+        ("motion",),
+        ("appearance",),
+    ]
 
 
 def test_the_concept_detector_is_a_frozen_extra_stream_on_the_appearance_features(build):
@@ -46,33 +51,37 @@ def test_the_concept_detector_is_a_frozen_extra_stream_on_the_appearance_feature
     detector, inputs = run.network.concept_detector, to_inputs([sample], CPU)
     assert not detector.training
     assert not any(parameter.requires_grad for parameter in detector.parameters())
-    before = run.network.eval()(inputs).queries
+    before = outputs(run, inputs).queries
     detector.perceptron.output.bias.data += 3
-    assert not torch.allclose(run.network(inputs).queries, before)
+    assert not torch.allclose(outputs(run, inputs).queries, before)
 
 
 def test_the_classification_head_learns_the_labels_and_without_it_there_is_one_class(build):
     (on, sample), (off, _) = build("classification"), build("late")
     assert on.record.labels == ("cheek", "forehead", "nose")
-    assert [(on.record.labels[i],) for i in to_targets([sample], on.record, CPU).labels.argmax(1)] == [
+    assert [(on.record.labels[i],) for i in to_targets([sample], on, CPU).labels.argmax(1)] == [
         e.labels for e in sample.events
     ]
-    assert to_targets([sample], off.record, CPU).labels.tolist() == [[1]] * len(sample.events)
-    assert [run.network(to_inputs([sample], CPU)).label_logits.shape[-1] for run in (on, off)] == [3, 1]
+    assert to_targets([sample], off, CPU).labels.tolist() == [[1]] * len(sample.events)
+    assert [outputs(run, to_inputs([sample], CPU)).label_logits.shape[-1] for run in (on, off)] == [3, 1]
 
 
 @pytest.mark.parametrize(("name", "most"), [("paper", 10), ("max-7", 7), ("max-5", 5), ("max-3", 3)])
 def test_the_counter_sets_the_number_of_events_up_to_its_maximum(build, name, most):
     run, sample = build(name)
     for favoured, expected in ((-1, most), (0, 1)):
-        run.network.detector.heads[-1].counter.bias.data.zero_()[favoured] = 99
-        assert len(next(Predictor(run).predict([sample])).events) == expected
+        run.network.segmenter.heads[-1].counter.bias.data.zero_()[favoured] = 99
+        assert len(next(Predictor(run, CPU).predict([sample])).events) == expected
 
 
 def test_the_baseline_is_pdvc_on_the_motion_stream(build):
     run, sample = build("baseline")
-    assert (run.record.streams, sample.grid.rows, run.network.concept_detector) == (("appearance",), 100, None)
-    assert run.network(to_inputs([sample], CPU)).label_logits.shape == (2, 1, 10, 1)
+    assert (run.settings.network.streams, sample.grid.rows, run.network.concept_detector) == (
+        ("appearance",),
+        100,
+        None,
+    )
+    assert outputs(run, to_inputs([sample], CPU)).label_logits.shape == (2, 1, 10, 1)
 
 
 def test_a_switch_of_the_tables_cannot_be_set():

@@ -10,11 +10,11 @@ from toy_corpus import STEADY, make_toy, small
 from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.dataset.annotations import read_annotations
 from eventcap.dataset.corpus import load_corpus
-from eventcap.inference.cached import predict_cached
+from eventcap.inference.cached import predict
 from eventcap.metrics.localisation import localisation_scores
 from eventcap.training.batches import stream_batches
-from eventcap.training.beginning import new_run
 from eventcap.training.learner import Learner
+from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 
@@ -28,7 +28,7 @@ def test_the_papers_model_memorises_four_videos(tmp_path, fit):
 
     truth = read_annotations(toy.train)
     for true_segments in (False, True):
-        predictions = predict_cached(tmp_path / "run", toy.cache, [truth], true_segments=true_segments)
+        predictions = predict(tmp_path / "run", toy.cache, [truth], true_segments=true_segments)
         for video in truth.videos.values():
             for found, true in zip(predictions[video.id], video.events, strict=True):
                 assert (found.sentence, found.labels) == (true.sentence, true.labels)
@@ -40,7 +40,7 @@ def test_tuned_finds_and_names_the_steps_of_unseen_videos(tmp_path, fit):
     fit(toy.corpus(), tmp_path / "run", small("tuned", epochs=25, caption_width=64, learning_rate=4e-3))
 
     truth = read_annotations(toy.val)
-    predictions = predict_cached(tmp_path / "run", toy.cache, [truth])
+    predictions = predict(tmp_path / "run", toy.cache, [truth])
     assert localisation_scores(predictions, [truth.videos])["f1"] > 85
     assert all([e.sentence for e in predictions[v.id]] == [e.sentence for e in v.events] for v in truth.videos.values())
 
@@ -54,18 +54,19 @@ def test_tuned_names_clips_that_show_one_step_from_start_to_end(tmp_path, fit):
         clips[f"c{number}"] = {"duration": rows, "timestamps": [[0, rows]], "sentences": [word.title()]}
     (path := tmp_path / "clips.json").write_text(json.dumps(clips))
     fit(load_corpus(path, None, cache), tmp_path / "run", small("tuned", epochs=25, learning_rate=4e-3))
-    predictions = predict_cached(tmp_path / "run", cache, [read_annotations(path)])
+    predictions = predict(tmp_path / "run", cache, [read_annotations(path)])
     assert all([event.sentence for event in predictions[name]] == clip["sentences"] for name, clip in clips.items())
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("preset", ["paper", "baseline", "tuned"])
 def test_a_bf16_step_is_close_to_an_fp32_one(toy, preset, device):
-    gradients, processes = [], Processes.join(device)
+    gradients = []
     for precision in ("fp32", "bf16"):
-        run = new_run(toy.corpus(), small(preset, **STEADY), None, processes.device)
-        learner = Learner(run, processes, precision)
-        learner.step(next(stream_batches(toy.corpus(), run.record, processes, 0)).samples, Schedule(10))
+        processes = Processes.join(device, precision)
+        run = new_run(toy.corpus(), small(preset, **STEADY), None, processes.hardware)
+        learner = Learner(run, processes)
+        learner.step(next(stream_batches(toy.corpus(), run, processes, 0)).samples, Schedule(10))
         gradients.append(learner.gradients)
     assert not torch.equal(*gradients)
     assert torch.cosine_similarity(*gradients, dim=0) > 0.9
@@ -78,7 +79,7 @@ def test_a_video_with_no_events_can_be_a_whole_batch(tmp_path, fit, preset):
         first, *others = json.loads(path.read_text())
         path.write_text(json.dumps([first | {"step": {}}, *others]))
     assert fit(toy.corpus(), tmp_path / "run", small(preset, epochs=1, batch_size=1)).validations[0]["step"] == 3
-    assert predict_cached(tmp_path / "run", toy.cache, [read_annotations(toy.val)], true_segments=True)["val0"] == []
+    assert predict(tmp_path / "run", toy.cache, [read_annotations(toy.val)], true_segments=True)["val0"] == []
 
 
 def test_without_val_a_part_is_held_out(toy):

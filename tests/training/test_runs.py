@@ -11,16 +11,16 @@ import pytest
 import torch
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy_corpus import DIM, PRODUCTS, SMALL, as_options, make_toy, small
+from toy_corpus import CPU, DIM, PRODUCTS, SMALL, as_options, make_toy, small
 
 import eventcap
 from eventcap.core.cache import Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.dataset.annotations import read_annotations
-from eventcap.inference.cached import predict_cached
-from eventcap.runs.record import load_run
-from eventcap.training.beginning import new_run
+from eventcap.inference.cached import predict
+from eventcap.runs.run import Run
 from eventcap.training.history import History
+from eventcap.training.new_run import new_run
 
 
 def contents(folder):
@@ -82,11 +82,11 @@ def test_what_is_left_of_another_run_is_neither_used_nor_overwritten(toy, fit, t
 
 
 def test_using_an_unfinished_run_or_its_training_videos_is_pointed_out(toy, trained, tmp_path, caplog):
-    predict_cached(trained, toy.cache, [read_annotations(toy.val)])
+    predict(trained, toy.cache, [read_annotations(toy.val)])
     assert not caplog.text
     shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
     (tmp_path / "checkpoint.pt").touch()
-    predict_cached(tmp_path, toy.cache, [read_annotations(toy.train)])
+    predict(tmp_path, toy.cache, [read_annotations(toy.train)])
     assert "has not finished training" in caplog.text
     assert "trained on 7 of these 7 videos" in caplog.text
 
@@ -106,7 +106,7 @@ def test_annotations_that_cannot_be_learnt_from_are_refused(toy, fit, tmp_path, 
 
 
 def test_two_commands_cannot_train_one_run(toy, fit, tmp_path):
-    with FileLock(tmp_path / ".lock"), pytest.raises(EventcapError, match="another process"):
+    with FileLock(tmp_path / ".eventcap-lock"), pytest.raises(EventcapError, match="another process"):
         fit(toy.corpus(), tmp_path, small("tuned"))
 
 
@@ -125,7 +125,7 @@ def test_a_deadline_ends_a_long_schedule_with_a_usable_run(toy, fit, tmp_path, c
     history = fit(toy.corpus(), tmp_path, small("tuned", epochs=1_000_000), deadline=time.monotonic() + 4)
     assert history.validations[-1]["epoch"] == history.validations[-1]["step"] / 4 < 1_000_000
     assert "The time limit allowed" in caplog.text
-    assert all(predict_cached(tmp_path, toy.cache, [read_annotations(toy.val)]).values())
+    assert all(predict(tmp_path, toy.cache, [read_annotations(toy.val)]).values())
 
 
 def test_tensorboard_shows_losses_scores_and_settings(trained):
@@ -148,15 +148,17 @@ def test_the_best_has_the_highest_meteor_plus_soda(keep, best):
 def test_fine_tuning_follows_words_into_a_new_vocabulary(toy, fit, tmp_path, preset):
     fit(toy.corpus(), old_run := tmp_path / "old", small(preset, epochs=1))
     other = make_toy(tmp_path, products=("bronzer", "glitter", "toner", *PRODUCTS[:2]))
-    old, new = load_run(old_run), new_run(other.corpus(), small(preset, seed=5), old_run, torch.device("cpu"))
+    old, new = Run.load(old_run), new_run(other.corpus(), small(preset, seed=5), old_run, CPU)
 
     assert "glitter" in set(new.record.words) - set(old.record.words)
     words = "apply blush on the cheek nose forehead"
-    assert old.record.vocabulary.encode(words) != new.record.vocabulary.encode(words)
+    assert old.blueprint.vocabulary.encode(words) != new.blueprint.vocabulary.encode(words)
     for layer in ("embedding", "output"):
-        rows = (getattr(run.network.captioner, layer).weight[run.record.vocabulary.encode(words)] for run in (old, new))
+        rows = (
+            getattr(run.network.describer, layer).weight[run.blueprint.vocabulary.encode(words)] for run in (old, new)
+        )
         assert torch.equal(*rows)
-    assert torch.equal(old.network.captioner.state_gates.weight, new.network.captioner.state_gates.weight)
+    assert torch.equal(old.network.describer.state_gates.weight, new.network.describer.state_gates.weight)
     assert fit(other.corpus(), tmp_path / "new", small(preset, epochs=1), init=old_run).finished
     with pytest.raises(EventcapError, match="another shape"):
         fit(other.corpus(), tmp_path / "wider", small(preset, width=128), init=old_run)
@@ -176,15 +178,15 @@ def test_features_made_another_way_are_refused(toy, trained, tmp_path):
     shutil.rmtree(other.stream_directory("motion"))
     other.write("motion", "val0", np.ones((4, DIM)), duration=2, source="", recipe=Recipe("imported", 2, DIM))
     with pytest.raises(EventcapError, match=r"fps is 2\.0, not 1\.0"):
-        predict_cached(trained, other, [read_annotations(toy.val)])
+        predict(trained, other, [read_annotations(toy.val)])
 
 
-@pytest.mark.parametrize("name", ["run.json", "best.safetensors"])
+@pytest.mark.parametrize("name", ["run.json", "weights.safetensors"])
 def test_a_damaged_run_names_the_file(trained, tmp_path, name):
     shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_bytes((trained / name).read_bytes()[:300])
     with pytest.raises(EventcapError, match=f"{name}: damaged"):
-        load_run(tmp_path)
+        Run.load(tmp_path)
 
 
 def test_predict_writes_a_submission_for_videos_with_no_events(toy, cli, trained, tmp_path):
@@ -208,4 +210,52 @@ def test_predict_writes_a_submission_for_videos_with_no_events(toy, cli, trained
 
 def test_a_run_on_imported_features_points_to_predict(trained):
     with pytest.raises(EventcapError, match=r"cannot read raw video.*eventcap predict"):
-        eventcap.load(trained)
+        eventcap.load(trained).caption("lesson.mp4")
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "run.json"])
+def test_damage_that_still_parses_is_caught(trained, tmp_path, name):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    whole = (trained / name).read_bytes()
+    damaged = (
+        whole.replace(b"powder", b"powdes") if name == "run.json" else whole[:-60_000] + bytes(50_000) + whole[-10_000:]
+    )
+    (tmp_path / name).write_bytes(damaged)
+    with pytest.raises(EventcapError, match=f"{name}: damaged.*checksum"):
+        Run.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["checkpoint.pt", "weights.safetensors", "last.safetensors", "history.json", "run.json"]
+)
+def test_a_users_own_file_in_the_run_directory_is_left_whole(toy, fit, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(EventcapError, match=name):
+        fit(toy.corpus(), tmp_path, small("tuned"))
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_failure_while_scoring_loses_nothing(toy, fit, trained, tmp_path, monkeypatch):
+    settings = small("paper", epochs=2, batch_size=4, validations=2)
+    with monkeypatch.context() as patch:
+        patch.setattr("eventcap.metrics.java.JAVA", tmp_path / "no-java")
+        with pytest.raises((EventcapError, OSError), match=r"Java|java"):
+            eventcap.train(
+                toy.train, toy.cache, tmp_path / "run", val=toy.val, preset="paper", settings=settings.values()
+            )
+    assert torch.load(tmp_path / "run/checkpoint.pt", weights_only=True)["schedule"]["step"] == 2
+    assert predict(tmp_path / "run", toy.cache, toy.val)
+
+    whole = (tmp_path / "run/checkpoint.pt").read_bytes()
+    (tmp_path / "run/checkpoint.pt").write_bytes(whole[:200_000] + bytes(50_000) + whole[250_000:])
+    with pytest.raises(EventcapError, match=r"checkpoint\.pt: damaged"):
+        fit(toy.corpus(), tmp_path / "run", settings)
+    (tmp_path / "run/checkpoint.pt").write_bytes(whole)
+    assert fit(toy.corpus(), tmp_path / "run", settings) == History.load(trained)
+    assert contents(tmp_path / "run")["weights.safetensors"] == contents(trained)["weights.safetensors"]
+
+
+def test_a_kill_before_the_first_checkpoint_leaves_a_run_that_can_start(toy, fit, trained, tmp_path):
+    shutil.copy(trained / "run.json", tmp_path)
+    fit(toy.corpus(), tmp_path, small("paper", epochs=2, batch_size=4, validations=2))
+    assert contents(tmp_path) == contents(trained)

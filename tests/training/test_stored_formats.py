@@ -1,64 +1,68 @@
-"""`tests/stored/0.1.0` is that release's work: a cache, a run killed after one validation, and its predictions."""
+"""`tests/stored` is each release's own work: a cache, runs killed after one validation, and their predictions."""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
 import pytest
 
-from eventcap.core.cache import FeatureCache
-from eventcap.core.errors import EventcapError
-from eventcap.core.settings import preset
-from eventcap.dataset.annotations import read_annotations
-from eventcap.dataset.corpus import load_corpus
-from eventcap.inference.cached import predict_cached
+import eventcap
 from eventcap.runs.record import RunRecord
-from eventcap.training.history import History
 
-SOURCES = ["--annotations", "train.json", "--val", "val.json", "--cache", "cache"]
+SOURCES = {"annotations": "train.json", "val": "val.json", "cache": "cache"}
+# The folder, its predictions, the options that began it, and the epochs that it validates at.
+RUNS = {
+    "0.1.0/run": ("predictions.json", {"config": "settings.toml"}, [29, 58, 87]),
+    "0.2.0/tuned": ("tuned.json", {"preset": "tuned", "config": "tuned.toml"}, [30, 60, 90]),
+    "0.2.0/paper": ("paper.json", {"preset": "paper", "config": "paper.toml"}, [30, 60, 90]),
+}
 
 
-@pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(Path(__file__).parents[1] / "stored/0.1.0", tmp_path / "stored")
+@pytest.fixture(params=RUNS)
+def stored(request, tmp_path, monkeypatch):
+    release, run = request.param.split("/")
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "stored" / release, tmp_path / "stored"))
+    return Path(run), *RUNS[request.param]
 
 
-def test_a_released_run_predicts_as_it_did(stored):
-    now = predict_cached(stored / "run", FeatureCache(stored / "cache"), [read_annotations(stored / "val.json")])
-    then = json.loads((stored / "predictions.json").read_text())["results"]
-    for event, expected in zip(now["val0"], then["val0"], strict=True):
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_released_run_predicts_as_it_did(stored, precision):
+    run, predictions, options, _ = stored
+    now = eventcap.predict(run, "cache", "val.json", precision=precision)["val0"]
+    then = json.loads(Path(predictions).read_text())["results"]["val0"]
+    # The query Segmenter's transformer runs in bf16, and the dense one's does not.
+    tolerance = 0.1 if (precision, options.get("preset")) == ("bf16", "paper") else 0.002
+    for event, expected in zip(now, then, strict=True):
         assert (event.sentence, list(event.labels)) == (expected["sentence"], expected["labels"])
-        assert [event.start, event.end, event.score] == pytest.approx(
-            [*expected["timestamp"], expected["score"]], abs=0.01
-        )
+        figures = [*expected["timestamp"], expected["score"]]
+        assert [event.start, event.end, event.score] == pytest.approx(figures, abs=tolerance)
 
 
-def test_the_command_that_began_a_released_run_finishes_it_on_its_own_schedule(stored, cli):
-    record = (stored / "run/run.json").read_bytes()
+def test_the_command_that_began_a_released_run_finishes_it_with_its_own_settings(stored, caplog):
+    run, _, options, epochs = stored
+    before = RunRecord.load(run)
+    with caplog.at_level(logging.INFO, "eventcap"):
+        history = eventcap.train(**SOURCES, run=run, **options).history
+    assert f"Resuming at 33%: {epochs[-1]} epochs" in caplog.text
+    assert [scores["epoch"] for scores in history.validations] == epochs
+    after = RunRecord.load(run).settings
+    assert all(after[key] == value for key, value in before.settings.items() if key in after)
+    assert not (run / "best.safetensors").exists()
     assert (
-        "Resuming at 33%: 87 epochs"
-        in cli("train", *SOURCES, "--run", "run", "--config", "settings.toml", cwd=stored).stderr
+        eventcap.evaluate(annotations="val.json", run=run, cache="cache").f1 == history.validations[history.best]["f1"]
     )
-    assert [scores["epoch"] for scores in History.load(stored / "run").validations] == [29, 58, 87]
-    assert (stored / "run/run.json").read_bytes() == record
 
 
-def test_a_released_run_can_be_fine_tuned(stored, cli):
-    cli(
-        "train", *SOURCES, "--run", "better", "--init", "run", "--set", "epochs=2", "--set", "disguise=true", cwd=stored
-    )
-    settings = RunRecord.load(stored / "better").settings
-    assert (settings.width, settings.disguise) == (32, True)
+def test_a_released_run_can_be_fine_tuned(stored):
+    eventcap.train(**SOURCES, run="better", init=stored[0], settings={"epochs": 2, "disguise": True})
+    settings = RunRecord.load(Path("better")).settings
+    assert (settings["width"], settings["disguise"]) == (32, True)
 
 
-def test_only_the_presets_own_changes_are_overlooked(stored, fit):
-    corpus = load_corpus(stored / "train.json", stored / "val.json", FeatureCache(stored / "cache"))
-    settings = preset("tuned").changed_by_file(stored / "settings.toml")
-    with pytest.raises(EventcapError, match=r"another run: threshold was 0\.5 and is now 0\.3\. "):
-        fit(corpus, stored / "run", settings.changed({"threshold": 0.3}))
-    newer = RunRecord.load(stored / "run").model_copy(update={"format_version": 2})
-    assert newer.changed_settings(settings.changed({"streams": corpus.streams})).keys() == {
-        "disguise",
-        "dropout",
-        "threshold",
-    }
+def test_another_command_does_not_resume_a_released_run(stored):
+    run, _, options, _ = stored
+    with pytest.raises(eventcap.EventcapError, match=r"another run: seed was 0 and is now 3\. "):
+        eventcap.train(**SOURCES, run=run, seed=3, **options)
+    with pytest.raises(eventcap.EventcapError, match="unlike that of the preset"):
+        eventcap.train(**SOURCES, run=run, preset="tuned" if run.name == "paper" else "paper")

@@ -6,16 +6,19 @@ from typing import Annotated
 
 import typer
 
+import eventcap
 from eventcap.cli.options import (
     CacheOption,
+    DecodingOption,
     DeviceOption,
     FrameRateOption,
+    PluginOption,
     Precision,
     PrecisionOption,
     RunOption,
     SkipMissingOption,
     WeightsOption,
-    check_outputs,
+    parse_pairs,
     parse_weights,
     suggest,
 )
@@ -24,15 +27,7 @@ from eventcap.core.progress import log
 
 commands = typer.Typer()
 
-DEFAULT_OUT = Path("captions")
-
-
-class Format(StrEnum):
-    json = "json"
-    srt = "srt"
-    vtt = "vtt"
-    chapters = "chapters"
-    html = "html"
+Format = StrEnum("Format", ["json", "srt", "vtt", "chapters", "html"])
 
 
 @commands.command()
@@ -45,10 +40,12 @@ def caption(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where files go (default: captions). Alone, it writes JSON.")
     ] = None,
+    changes: DecodingOption = None,
     weights: WeightsOption = None,
     frame_rate: FrameRateOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = Precision.auto,
+    plugins: PluginOption = None,
 ) -> None:
     """Find and describe the steps of raw videos. Needs no cache and no annotations.
 
@@ -56,35 +53,26 @@ def caption(
     Example:
       eventcap caption lesson.mp4 --run run --format srt --format html --out captions
     """
-    from eventcap.video.sources import find_sources
-
-    sources = find_sources(videos, frame_rate)
-
-    from eventcap.inference.captioner import load
     from eventcap.report.captioned import display_name
-    from eventcap.report.formats import FORMATS, write_output
     from eventcap.report.table import event_table
 
-    captioner = load(run, device=device, precision=precision, weights=parse_weights(weights))
-    formats, out = formats or ([Format.json] if out else []), out or DEFAULT_OUT
-    if formats:
-        out.mkdir(parents=True, exist_ok=True)  # before the slow part, in case it cannot be made
-    failures = 0
-    for name, source in sources.items():
-        try:
-            captioned = captioner.analyse(source.path, frame_rate=source.frame_rate)
-        except EventcapError as error:
-            log.error("Failed: %s", error)
-            failures += 1
-            continue
-        print(f"{display_name(source.path)}\n{event_table(captioned.events)}\n")
-        for format_name in dict.fromkeys(formats):
-            write_output(captioned, format_name, target := out / f"{name}{FORMATS[format_name].suffix}")
-            log.info("Wrote %s.", target)
-    if failures:
-        raise EventcapError(f"{failures} of {len(sources)} videos failed.")
-    if Format.html in formats:
-        log.info("Next: open a page from %s in a browser.", out)
+    summary = eventcap.caption(
+        videos,
+        run,
+        formats=formats or (),
+        out=out,
+        frame_rate=frame_rate,
+        on_video=lambda video: print(f"{display_name(video.path)}\n{event_table(video.events)}\n"),
+        settings=parse_pairs(changes, "--set"),
+        weights=parse_weights(weights),
+        device=device,
+        precision=precision,
+        plugins=plugins or (),
+    )
+    if summary.failures:
+        raise EventcapError(f"{len(summary.failures)} of {len(summary.failures | summary.captioned)} videos failed.")
+    if "html" in (formats or ()):
+        log.info("Next: open a page from %s in a browser.", out or "captions")
     else:
         log.info("Next: add --format html for a page to click through, or --format srt for subtitles.")
 
@@ -98,9 +86,11 @@ def predict(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.json", help="The submission file to write.")],
     bare: Annotated[bool, typer.Option("--bare", help="Leave out the `results` wrapper.")] = False,
+    changes: DecodingOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = Precision.auto,
     skip_missing: SkipMissingOption = False,
+    plugins: PluginOption = None,
 ) -> None:
     """Write a run's events for cached videos, in the challenge's submission form.
 
@@ -108,19 +98,21 @@ def predict(
     Example:
       eventcap predict --run run --cache cache --annotations test.json --out results.json
     """
-    from eventcap.core.cache import FeatureCache
-    from eventcap.dataset.annotations import read_annotations
-    from eventcap.dataset.predictions import write_predictions
+    from eventcap.dataset.coverage import read_each
 
-    files = [read_annotations(path) for path in annotations]
-    check_outputs([out], inputs=[file.path for file in files])
-
-    from eventcap.inference.cached import predict_cached
-
-    events = predict_cached(
-        run, FeatureCache(cache), files, device=device, precision=precision, skip_missing=skip_missing
+    files = read_each(annotations)
+    events = eventcap.predict(
+        run,
+        cache,
+        files,
+        out=out,
+        bare=bare,
+        settings=parse_pairs(changes, "--set"),
+        device=device,
+        precision=precision,
+        skip_missing=skip_missing,
+        plugins=plugins or (),
     )
-    write_predictions(out, events, bare=bare)
     videos = {video.id: video for file in files for video in file.videos.values()}
     print(f"{out}: {sum(map(len, events.values()))} events for {len(events)} of {len(videos)} videos.")
     if any(video.events for video in videos.values()):

@@ -1,14 +1,12 @@
 """Options and habits that several commands share."""
 
 import shlex
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.progress import log
 
 
@@ -29,6 +27,12 @@ WeightsOption = Annotated[
 ]
 FrameRateOption = Annotated[
     float | None, typer.Option("--frame-rate", metavar="R", help="Frames a second in folders of numbered frames.")
+]
+DecodingOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a decoding setting, such as threshold.")
+]
+PluginOption = Annotated[
+    list[str] | None, typer.Option("--plugin", metavar="FILE.py", help="The file that defines a run's own parts.")
 ]
 ShardOption = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Do part I of N, counting from 0.")]
 
@@ -54,17 +58,6 @@ def parse_shard(shard: str | None) -> tuple[int, int]:
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
         raise typer.BadParameter(f"'{shard}' is not I/N with I from 0 to N − 1.", param_hint="--shard")
     return int(index), int(count)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse before the work, and never write over an input."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir():
-            raise EventcapError(f"{path}: this is a folder. Name a file to write.")
-        if path.resolve() in taken:
-            raise UsageError(f"{path}: the command already reads or writes this file. Choose another name.")
-        taken.add(path.resolve())
 
 
 def suggest(*arguments: object) -> None:

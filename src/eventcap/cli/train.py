@@ -4,14 +4,16 @@ import json
 import time
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import eventcap
 from eventcap.cli.options import (
     CacheOption,
     DeviceOption,
     JsonOption,
+    PluginOption,
     Precision,
     PrecisionOption,
     RunOption,
@@ -23,12 +25,9 @@ from eventcap.cli.options import (
 )
 from eventcap.core.progress import log
 
-if TYPE_CHECKING:
-    from eventcap.core.settings import Settings
-
 commands = typer.Typer()
 
-TrainOption = Annotated[Path, typer.Option("--annotations", metavar="TRAIN", help="The training annotations.")]
+TrainOption = Annotated[list[Path], typer.Option(metavar="FILE_OR_DIR", help="The training annotations. Repeatable.")]
 ValOption = Annotated[Path | None, typer.Option("--val", metavar="FILE", help="The validation annotations.")]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")]
 
@@ -56,12 +55,9 @@ def build_concepts(
     Example:
       eventcap build-concepts --annotations train.json --val val.json --cache cache
     """
-    from eventcap.concepts import stream as concept_stream
-    from eventcap.core.cache import FeatureCache
-
-    report = concept_stream.build_concepts(
+    report = eventcap.build_concepts(
         annotations,
-        FeatureCache(cache),
+        cache,
         val=val,
         stream=stream,
         count=count,
@@ -69,7 +65,8 @@ def build_concepts(
         device=device,
         skip_missing=skip_missing,
     )
-    trained_on, scored_on = report.train.describe(), report.val.describe() if report.val else None
+    trained_on = report.train.describe()
+    scored_on = report.val.describe() if report.val else None
     if as_json:
         facts = {"concepts": report.words, "mean_ap": report.mean_ap, "trained_on": trained_on, "scored_on": scored_on}
         print(json.dumps(facts))
@@ -78,7 +75,8 @@ def build_concepts(
         if report.mean_ap is not None:
             print(f"Mean average precision on the event frames of {scored_on}: {report.mean_ap:.1f}")
     validation = ["--val", val] if val else []
-    suggest("train", "--annotations", annotations, *validation, "--cache", cache, "--run", "run")
+    files = [part for path in annotations for part in ("--annotations", path)]
+    suggest("train", *files, *validation, "--cache", cache, "--run", "run")
 
 
 @commands.command()
@@ -99,6 +97,7 @@ def train(
     device: DeviceOption = "auto",
     precision: PrecisionOption = Precision.auto,
     skip_missing: SkipMissingOption = False,
+    plugins: PluginOption = None,
 ) -> None:
     """Train a model on cached features. The same command again resumes it.
 
@@ -108,32 +107,31 @@ def train(
     Example:
       eventcap train --annotations train.json --val val.json --cache cache --run run
     """
-    deadline = None if max_minutes is None else time.monotonic() + 60 * max_minutes
-    chosen = {"streams": stream, "seed": seed}
-    overrides = parse_pairs(changes, "--set") | {key: value for key, value in chosen.items() if value is not None}
-    start = _starting_settings(preset, init)
-    settings = (start.changed_by_file(config) if config else start).changed(overrides)
-    if ignored := settings.ignored_since(start):
-        log.warning("With detector=%s, these have no effect: %s. See --preset.", settings.detector, ", ".join(ignored))
+    started = time.monotonic()
+    from eventcap import train
 
-    from eventcap.core.cache import FeatureCache
-    from eventcap.dataset.corpus import load_corpus
-
-    corpus = load_corpus(annotations, val, FeatureCache(cache), settings.streams, skip_missing=skip_missing)
-
-    from eventcap.metrics.scorer import Scorer
-    from eventcap.training import loop
-    from eventcap.training.processes import Processes
-
-    processes = Processes.join(device)
-    with Scorer() as scorer:
-        history = loop.train(
-            corpus, run, settings, processes=processes, scorer=scorer, precision=precision, init=init, deadline=deadline
-        )
-    processes.leave()
-    if not processes.is_main:
+    minutes_importing = (time.monotonic() - started) / 60
+    summary = train(
+        annotations,
+        cache,
+        run,
+        val=val,
+        preset=preset,
+        config=config,
+        settings=parse_pairs(changes, "--set"),
+        streams=stream,
+        max_minutes=max_minutes and max(max_minutes - minutes_importing, 0.001),
+        seed=seed,
+        init=init,
+        device=device,
+        precision=precision,
+        skip_missing=skip_missing,
+        plugins=plugins or (),
+    )
+    if not summary.is_main:
         return
-    kept = history.describe(history.best)
+    corpus = summary.corpus
+    kept = summary.history.describe(summary.history.best)
     print(f"{run}: trained on {corpus.train.describe()}. Kept {kept} on {corpus.val.describe()}.")
     if all(corpus.cache.recipe(name).kind == "backbone" for name in corpus.streams):
         suggest("caption", "VIDEO", "--run", run, "--format", "html")
@@ -141,16 +139,6 @@ def train(
         suggest("evaluate", "--annotations", val, "--run", run, "--cache", cache)
     else:
         suggest("predict", "--annotations", "NEW_VIDEOS", "--run", run, "--cache", cache, "--out", "results.json")
-
-
-def _starting_settings(name: str | None, init: Path | None) -> "Settings":
-    from eventcap.core.settings import DEFAULT_PRESET, preset
-
-    if init is None or name is not None:
-        return preset(name or DEFAULT_PRESET)
-    from eventcap.runs.record import RunRecord
-
-    return RunRecord.load(init).settings
 
 
 @commands.command()
@@ -174,21 +162,20 @@ def ablate(
     Example:
       eventcap ablate --annotations train.json --val val.json --cache cache --out tables --seeds 3
     """
-    overrides, part = parse_pairs(changes, "--set"), parse_shard(shard)
-
-    from eventcap.core.cache import FeatureCache
-    from eventcap.dataset.corpus import load_corpus
-    from eventcap.training.ablation_rows import plan_rows
-    from eventcap.training.ablation_tables import write_tables
-    from eventcap.training.ablations import run_ablations
-    from eventcap.training.processes import Processes
-
-    rows = plan_rows(appearance, motion, overrides)
-    corpus = load_corpus(annotations, val, FeatureCache(cache), [appearance, motion], skip_missing=skip_missing)
-    processes = Processes.join(device)
-    results = run_ablations(corpus, rows, out, seeds=seeds, shard=part, processes=processes, precision=precision)
-    processes.leave()
-    if results is not None:
-        source = f"{corpus.val.describe()} of {val.name}, from the streams {appearance} and {motion}"
-        print(write_tables(results, out, source))
-        log.info("Next: open %s and %s.", out / "tables.md", out / "tables.png")
+    tables = eventcap.ablate(
+        annotations,
+        val,
+        cache,
+        out,
+        appearance=appearance,
+        motion=motion,
+        seeds=seeds,
+        settings=parse_pairs(changes, "--set"),
+        shard=parse_shard(shard),
+        device=device,
+        precision=precision,
+        skip_missing=skip_missing,
+    )
+    if tables is not None:
+        print(tables)
+        log.info("Next: open %s.", out / "tables.md")

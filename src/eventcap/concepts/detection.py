@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from eventcap.concepts.mining import concept_targets
 from eventcap.core.cache import FeatureCache, Features, Recipe
@@ -14,6 +13,7 @@ from eventcap.core.files import digest
 from eventcap.core.progress import progress
 from eventcap.core.records import Event
 from eventcap.dataset.coverage import CachedVideo
+from eventcap.hardware import Hardware
 from eventcap.model.layers import ConceptDetector
 from eventcap.model.losses import focal_loss
 
@@ -21,7 +21,9 @@ VIDEOS_IN_MEMORY = 32
 FRAMES_A_STEP = 256
 LEARNING_RATE = 2e-3
 # The number of steps aims at this many passes over the frames, within these bounds.
-PASSES, FEWEST_STEPS, MOST_STEPS = 6, 200, 3000
+PASSES = 6
+FEWEST_STEPS = 200
+MOST_STEPS = 3000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Concepts:
 
     @torch.no_grad()
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        rows = torch.from_numpy(values).to(self.detector.standardiser.mean.device, torch.float32)
+        rows = Hardware(self.detector.standardiser.mean.device).send(values)
         return self.detector(rows).sigmoid().cpu().numpy()
 
 
@@ -51,37 +53,39 @@ def training_fingerprint(videos: Sequence[CachedVideo], stream: str, recipe: Rec
 def event_frames(features: Features, events: Sequence[Event], words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The rows inside events, and the concepts of the captions that cover each. Every event has at least a row."""
     rows = len(features.values)
-    inside, targets = np.zeros(rows, bool), np.zeros((rows, len(words)), np.float32)
+    inside = np.zeros(rows, bool)
+    targets = np.zeros((rows, len(words)), np.float32)
     for event, marks in zip(events, concept_targets((event.sentence for event in events), words), strict=True):
-        if event.start > features.duration:
+        if event.start > min(event.end, features.duration):
             continue
         first = min(max(0, round(event.start * features.fps)), rows - 1)
         span = slice(first, max(first + 1, round(event.end * features.fps)))
-        inside[span], targets[span] = True, np.maximum(targets[span], marks)
+        inside[span] = True
+        targets[span] = np.maximum(targets[span], marks)
     return features.values[inside], targets[inside]
 
 
 def train_concepts(
-    cache: FeatureCache, videos: Sequence[CachedVideo], stream: str, words: Sequence[str], device: torch.device
+    cache: FeatureCache, videos: Sequence[CachedVideo], stream: str, words: Sequence[str], hardware: Hardware
 ) -> Concepts:
     """The same videos always give the same detector, so a stored one can stand in for a new one."""
     recipe = cache.recipe(stream)
     frames = recipe.fps * sum(event.end - event.start for cached in videos for event in cached.video.events)
     steps = int(np.clip(PASSES * frames / FRAMES_A_STEP, FEWEST_STEPS, MOST_STEPS))
     torch.manual_seed(0)
-    detector = ConceptDetector(recipe.dim, len(words)).to(device)
+    detector = ConceptDetector(recipe.dim, len(words)).to(hardware.device)
     optimiser = torch.optim.AdamW(detector.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     groups = _frame_groups(cache, [cached for cached in videos if cached.video.events], stream, words)
     step = 0
     with progress("Training the concept detector", steps) as advance:
         while step < steps:
-            rows, targets = (part.to(device) for part in next(groups))
+            rows, targets = map(hardware.send, next(groups))
             if step == 0:
                 detector.standardiser.fit(rows)
             for batch in torch.randperm(len(rows)).split(FRAMES_A_STEP)[: steps - step]:
                 optimiser.zero_grad()
-                focal_loss(detector(rows[batch].float()), targets[batch]).sum(1).mean().backward()
+                focal_loss(detector(rows[batch]), targets[batch]).sum(1).mean().backward()
                 optimiser.step()
                 schedule.step()
                 advance(1)
@@ -91,14 +95,13 @@ def train_concepts(
 
 def _frame_groups(
     cache: FeatureCache, videos: Sequence[CachedVideo], stream: str, words: Sequence[str]
-) -> Iterator[tuple[Tensor, Tensor]]:
+) -> Iterator[tuple[np.ndarray, ...]]:
     """Endless passes over the videos, a few at a time so that memory does not grow with the corpus."""
     random = np.random.default_rng(0)
     while True:
         for group in np.array_split(random.permutation(len(videos)), -(-len(videos) // VIDEOS_IN_MEMORY)):
             parts = [_read_event_frames(cache, videos[index], stream, words) for index in group]
-            rows, targets = (torch.from_numpy(np.concatenate(part)) for part in zip(*parts, strict=True))
-            yield rows, targets
+            yield tuple(np.concatenate(part) for part in zip(*parts, strict=True))
 
 
 def _read_event_frames(
@@ -120,5 +123,6 @@ def mean_average_precision(concepts: Concepts, cache: FeatureCache, videos: Sequ
 
 def average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
     """The mean, over true items, of the precision among all items that score as high or higher."""
-    every, true = np.sort(scores), np.sort(scores[truth])
+    every = np.sort(scores)
+    true = np.sort(scores[truth])
     return float(np.mean((len(true) - np.searchsorted(true, true)) / (len(every) - np.searchsorted(every, true))))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from eventcap.core.errors import EventcapError
-from eventcap.dataset.batches.vocabulary import split_words
+from eventcap.core.errors import EventcapError, UsageError
+from eventcap.core.vocabulary import split_words
 
 DEFAULT_COUNT = 100
 AUXILIARIES = frozenset("am is are was were be been being has have had do does did".split())  # noqa: SIM905
@@ -16,6 +16,8 @@ Tagger = Callable[[list[str]], list[tuple[str, str]]]
 
 def mine_concepts(sentences: Iterable[str], count: int = DEFAULT_COUNT, tagger: str = "lexicon") -> list[str]:
     """At most `count` words, by how often they are used as a noun or a verb."""
+    if tagger not in ("lexicon", "perceptron"):
+        raise UsageError(f"Unknown tagger '{tagger}'. Use lexicon or perceptron.")
     tag = _perceptron_tagger() if tagger == "perceptron" else _lexicon_tagger()
     uses: Counter[str] = Counter()
     for words, times in Counter(tuple(split_words(sentence)) for sentence in sentences).items():

@@ -15,8 +15,8 @@ from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_bytes
 from eventcap.core.progress import log, progress
 from eventcap.dataset.corpus import annotated_videos, input_streams
-from eventcap.dataset.coverage import Coverage
-from eventcap.hardware import choose_device
+from eventcap.dataset.coverage import AnnotationPaths, Coverage
+from eventcap.hardware import Hardware
 from eventcap.model.layers import ConceptDetector
 
 DETECTOR_FILE = "detector.safetensors"
@@ -31,10 +31,10 @@ class ConceptReport:
 
 
 def build_concepts(
-    annotations: Path,
-    cache: FeatureCache,
+    annotations: AnnotationPaths,
+    cache: str | Path | FeatureCache,
     *,
-    val: Path | None = None,
+    val: str | Path | None = None,
     stream: str | None = None,
     count: int = DEFAULT_COUNT,
     tagger: str = "lexicon",
@@ -42,11 +42,12 @@ def build_concepts(
     skip_missing: bool = False,
 ) -> ConceptReport:
     """Mine the concepts, train their detector, and replace the cache's `concepts` stream."""
+    cache = FeatureCache(cache)
     stream = default_stream(input_streams(cache, [stream] if stream else []))
     train = annotated_videos(annotations, cache, [stream], skip_missing=skip_missing)
     held_out = annotated_videos(val, cache, [stream], skip_missing=skip_missing) if val else None
     words = mine_concepts((event.sentence for cached in train.videos for event in cached.video.events), count, tagger)
-    concepts = train_concepts(cache, train.videos, stream, words, choose_device(device))
+    concepts = train_concepts(cache, train.videos, stream, words, Hardware.choose(device, "fp32"))
     _replace_stream(cache, concepts)
     mean_ap = mean_average_precision(concepts, cache, held_out.videos) if held_out else None
     return ConceptReport(concepts.words, mean_ap, train, held_out)
@@ -57,8 +58,9 @@ def stored_concepts(cache: FeatureCache) -> Concepts | None:
     if not path.exists():
         return None
     try:
+        weights = safetensors.torch.load(path.read_bytes())
         with safe_open(path, "pt") as file:
-            facts, weights = json.loads(file.metadata()["concepts"]), {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            facts = json.loads(file.metadata()["concepts"])
     except SafetensorError as error:
         raise EventcapError(f"{path}: damaged ({error}). Run build-concepts again.") from error
     detector = ConceptDetector(len(weights["standardiser.mean"]), len(facts["words"]))
@@ -78,15 +80,17 @@ def _replace_stream(cache: FeatureCache, concepts: Concepts) -> None:
         aside = FeatureCache(folder)
         for video in videos:
             try:
-                features, source = cache.read(concepts.stream, video), cache.entry(concepts.stream, video).source
+                features = cache.read(concepts.stream, video)
             except DamagedEntryError as error:  # not an annotated video, or it would have counted as missing
                 log.warning("Left out of the concepts stream: %s", error)
                 continue
+            source = cache.entry(concepts.stream, video).source
             values = concepts.probabilities(features.values)
             aside.write(CONCEPTS, video, values, duration=features.duration, source=source, recipe=recipe)
             advance(1)
         weights = safetensors.torch.save(concepts.detector.state_dict(), {"concepts": json.dumps(facts)})
         write_bytes(aside.stream_directory(CONCEPTS) / DETECTOR_FILE, weights)
-        if (target := cache.stream_directory(CONCEPTS)).exists():
+        target = cache.stream_directory(CONCEPTS)
+        if target.exists():
             target.rename(aside.directory / "replaced")
         aside.stream_directory(CONCEPTS).rename(target)

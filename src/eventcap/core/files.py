@@ -6,9 +6,11 @@ import os
 import platform
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from eventcap.core.errors import EventcapError, UsageError
 
 PARTIAL_SUFFIX = ".partial"
 ABANDONED_AFTER_SECONDS = 3600
@@ -56,6 +58,17 @@ def write_text(target: Path, text: str) -> None:
 def write_bytes(target: Path, content: bytes) -> None:
     with atomic_path(target) as partial:
         partial.write_bytes(content)
+
+
+def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path]) -> None:
+    """Refuse before the work, and never write over an input."""
+    taken = {Path(path).resolve() for path in inputs}
+    for path in map(Path, filter(None, outputs)):
+        if path.is_dir():
+            raise EventcapError(f"{path}: this is a folder. Name a file to write.")
+        if path.resolve() in taken:
+            raise UsageError(f"{path}: the command already reads or writes this file. Choose another name.")
+        taken.add(path.resolve())
 
 
 def digest(content: object) -> str:

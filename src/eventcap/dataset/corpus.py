@@ -1,17 +1,18 @@
 """The videos that a run trains and validates on."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from eventcap.core.cache import CONCEPTS, FeatureCache
 from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.files import digest
 from eventcap.core.progress import log
-from eventcap.dataset.annotations import read_annotations
-from eventcap.dataset.coverage import CachedVideo, Coverage, find_cached
+from eventcap.dataset.annotations import Annotations
+from eventcap.dataset.coverage import AnnotationPaths, CachedVideo, Coverage, find_cached, read_each
 
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 300
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT = 300
 MOST_EVENTS_OUTSIDE = 0.1
 
 
@@ -27,13 +28,14 @@ class Corpus:
         return [event.sentence for cached in self.train.videos for event in cached.video.events]
 
     def fingerprints(self) -> dict[str, str]:
-        """One for each way in which two corpora can differ, named for a message."""
+        """One for each way in which two corpora can differ. Runs store them, so they must never change."""
         prints = {}
         for part, videos in (("training", self.train.videos), ("validation", self.val.videos)):
-            prints[f"the set of {part} videos"] = digest([cached.video.id for cached in videos])
-            prints[f"the {part} annotations"] = digest([[astuple(e) for e in cached.video.events] for cached in videos])
+            events = [[(e.start, e.end, e.sentence, e.labels, e.score) for e in v.video.events] for v in videos]
             sources = [[cached.duration, *(cached.sources[stream] for stream in self.streams)] for cached in videos]
-            prints[f"the {part} videos' features"] = digest(sources)
+            prints[f"{part}_videos"] = digest([cached.video.id for cached in videos])
+            prints[f"{part}_events"] = digest(events)
+            prints[f"{part}_features"] = digest(sources)
         return prints
 
 
@@ -47,23 +49,45 @@ def input_streams(cache: FeatureCache, wanted: Sequence[str] = ()) -> tuple[str,
     return streams
 
 
-def annotated_videos(path: Path, cache: FeatureCache, streams: Sequence[str], *, skip_missing: bool) -> Coverage:
-    """The file's cached videos, sorted by id so that the file's order changes nothing."""
-    coverage = find_cached(read_annotations(path), cache, streams, skip_missing=skip_missing)
+def annotated_videos(
+    paths: AnnotationPaths, cache: FeatureCache, streams: Sequence[str], *, skip_missing: bool
+) -> Coverage:
+    """The files' cached videos, sorted by id so that no order changes anything."""
+    videos: dict[str, CachedVideo] = {}
+    files = read_each(paths)
+    if not files:
+        raise UsageError("No annotations were given to learn from.")
+    for file in files:
+        for cached in _learnable_videos(file, cache, streams, skip_missing):
+            if videos.setdefault(cached.video.id, cached) != cached:
+                raise EventcapError(f"{file.name}: an earlier file has other events for '{cached.video.id}'. Keep one.")
+    total = len({name for file in files for name in file.videos})
+    return Coverage(tuple(videos[name] for name in sorted(videos)), total)
+
+
+def _learnable_videos(
+    file: Annotations, cache: FeatureCache, streams: Sequence[str], skip_missing: bool
+) -> Sequence[CachedVideo]:
+    coverage = find_cached(file, cache, streams, skip_missing=skip_missing)
     if not any(cached.video.events for cached in coverage.videos):
-        raise EventcapError(f"{path}: no video here has events, so there is nothing to learn from or score against.")
+        raise EventcapError(f"{file.name}: no video here has events, so there is nothing to learn or score.")
     events = [(cached, event) for cached in coverage.videos for event in cached.video.events]
     if outside := [cached.video.id for cached, event in events if event.start > cached.duration]:
         videos = listed(dict.fromkeys(outside))
-        found = f"{path}: {len(outside)} of {len(events)} events start after their video ends ({videos})."
+        found = f"{file.name}: {len(outside)} of {len(events)} events start after their video ends ({videos})."
         if len(outside) > MOST_EVENTS_OUTSIDE * len(events):
             raise EventcapError(f"{found} Are the times in seconds?")
         log.warning("%s Nothing is learnt from them.", found)
-    return replace(coverage, videos=tuple(sorted(coverage.videos, key=lambda cached: cached.video.id)))
+    return coverage.videos
 
 
 def load_corpus(
-    annotations: Path, val: Path | None, cache: FeatureCache, streams: Sequence[str] = (), *, skip_missing: bool = False
+    annotations: AnnotationPaths,
+    val: str | Path | None,
+    cache: FeatureCache,
+    streams: Sequence[str] = (),
+    *,
+    skip_missing: bool = False,
 ) -> Corpus:
     """With no `val`, a tenth of the training videos is held out."""
     streams = input_streams(cache, streams)
@@ -72,20 +96,20 @@ def load_corpus(
         held_out = annotated_videos(val, cache, streams, skip_missing=skip_missing)
         if both := {cached.video.id for cached in train.videos} & {cached.video.id for cached in held_out.videos}:
             log.warning(
-                "%s shares videos with %s, so its scores will flatter: %s.", val, annotations, listed(sorted(both))
+                "%s has videos that are also in training, so its scores flatter: %s.", val, listed(sorted(both))
             )
         return Corpus(cache, streams, train, held_out)
 
-    chosen = _choose_held_out(train.videos, annotations)
+    chosen = _choose_held_out(train.videos)
     ids = {cached.video.id for cached in chosen}
     log.info("No --val: holding out %d of %d videos (%s).", len(ids), len(train.videos), listed(sorted(ids)))
     rest = tuple(cached for cached in train.videos if cached.video.id not in ids)
     return Corpus(cache, streams, Coverage(rest, train.total - len(ids)), Coverage(chosen, len(ids)))
 
 
-def _choose_held_out(videos: Sequence[CachedVideo], origin: Path) -> tuple[CachedVideo, ...]:
+def _choose_held_out(videos: Sequence[CachedVideo]) -> tuple[CachedVideo, ...]:
     # By a hash of the id, so that every seed and preset holds out the same videos.
     candidates = sorted((cached for cached in videos if cached.video.events), key=lambda c: digest(c.video.id))
     if len(candidates) < 2:
-        raise EventcapError(f"{origin}: one annotated video is too few to hold a part out. Add videos, or give --val.")
+        raise EventcapError("One annotated video is too few to hold a part out. Add videos, or give --val.")
     return tuple(candidates[: min(MOST_HELD_OUT, max(1, round(HELD_OUT_SHARE * len(candidates))))])

@@ -15,7 +15,7 @@ from eventcap.dataset.durations import compare_durations, uncertainty
 from eventcap.dataset.readers.fields import Problems
 from eventcap.dataset.readers.tables import check_within
 
-AnnotationPaths = str | Path | Sequence[str | Path]
+AnnotationPaths = str | Path | Annotations | Sequence[str | Path | Annotations]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Coverage:
 
 
 def read_each(paths: AnnotationPaths) -> list[Annotations]:
-    return [read_annotations(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    each = [paths] if isinstance(paths, str | Path | Annotations) else paths
+    return [path if isinstance(path, Annotations) else read_annotations(path) for path in each]
 
 
 def find_cached(

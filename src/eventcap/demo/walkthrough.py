@@ -8,22 +8,19 @@ from eventcap.core.cache import FeatureCache
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import write_text
 from eventcap.core.progress import log
-from eventcap.core.settings import preset
 from eventcap.dataset.annotations import read_annotations
-from eventcap.dataset.corpus import load_corpus
 from eventcap.demo.rendering import render_corpus
 from eventcap.extract.job import extract
-from eventcap.inference.cached import predict_cached
+from eventcap.inference.cached import predict
 from eventcap.inference.captioner import load
 from eventcap.metrics.scorer import Scorer
 from eventcap.report.evaluation import write_evaluation_report
 from eventcap.report.formats import write_output
 from eventcap.report.table import event_table
-from eventcap.training.loop import train
-from eventcap.training.processes import Processes
+from eventcap.training.job import train
 
 BACKBONE = "swin-tiny"
-SETTINGS = preset("tuned").changed({"concepts": True, "epochs": 40, "levels": 4, "caption_width": 128})
+SETTINGS = {"concepts": True, "epochs": 40, "levels": 4, "caption_width": 128}
 MARKER = ".eventcap-demo"
 
 
@@ -35,11 +32,12 @@ class DemoResult:
     errors_page: Path
 
 
-def run_demo(directory: Path, *, videos: int, device: str) -> DemoResult:
+def run_demo(directory: str | Path = "eventcap-demo", *, videos: int = 50, device: str = "auto") -> DemoResult:
     """Every stage keeps what it has done, so a second call is quick."""
+    directory = Path(directory)
     _claim(directory, videos)
     train_file, val_file, run = directory / "train.json", directory / "val.json", directory / "run"
-    cache, processes = FeatureCache(directory / "cache"), Processes.join(device)
+    cache = FeatureCache(directory / "cache")
 
     log.info("Rendering %d videos.", videos)
     render_corpus(directory, train_videos=videos - videos // 5, val_videos=videos // 5)
@@ -49,16 +47,18 @@ def run_demo(directory: Path, *, videos: int, device: str) -> DemoResult:
     log.info("2 of 4, build-concepts.")
     concepts = build_concepts(train_file, cache, val=val_file, device=device)
     log.info("%d concepts, with a mean average precision of %.0f.", len(concepts.words), concepts.mean_ap)
+    log.info("3 of 4, train.")
+    train(train_file, cache, run, val=val_file, settings=SETTINGS, device=device)
+    log.info("4 of 4, evaluate.")
+    truth = read_annotations(val_file)
+    predictions = predict(run, cache, truth, device=device)
     with Scorer() as scorer:
-        log.info("3 of 4, train.")
-        train(load_corpus(train_file, val_file, cache), run, SETTINGS, processes=processes, scorer=scorer)
-        log.info("4 of 4, evaluate.")
-        truth = read_annotations(val_file)
-        predictions = predict_cached(run, cache, [truth], device=device)
         scores = scorer.score(predictions, [truth.videos])
 
     files = {video: directory / "videos" / f"{video}.mp4" for video in truth.videos}
-    shown, page, errors_page = next(iter(files)), directory / "report.html", directory / "evaluation.html"
+    shown = next(iter(files))
+    page = directory / "report.html"
+    errors_page = directory / "evaluation.html"
     captioned = load(run, device=device).analyse(files[shown])
     write_output(captioned, "html", page)
     write_evaluation_report(

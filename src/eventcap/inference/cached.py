@@ -1,50 +1,72 @@
 """Events for annotated videos whose features are in a cache."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from eventcap.core.cache import FeatureCache
+from eventcap.core.files import check_outputs
 from eventcap.core.progress import log, progress
 from eventcap.core.records import Event
 from eventcap.dataset.annotations import Annotations
 from eventcap.dataset.batches.samples import read_sample
-from eventcap.dataset.coverage import CachedVideo, find_cached
-from eventcap.hardware import choose_device
+from eventcap.dataset.coverage import AnnotationPaths, CachedVideo, find_cached, read_each
+from eventcap.dataset.predictions import write_predictions
+from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
-from eventcap.runs.record import load_run
+from eventcap.runs.run import check_cache
 
 
-def predict_cached(
-    run: Path,
-    cache: FeatureCache,
-    annotations: Sequence[Annotations],
+def predict(
+    run: str | Path,
+    cache: str | Path | FeatureCache,
+    annotations: AnnotationPaths,
     *,
+    out: str | Path | None = None,
+    bare: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    true_segments: bool = False,
+    skip_missing: bool = False,
     device: str = "auto",
     precision: str = "auto",
-    skip_missing: bool = False,
-    true_segments: bool = False,
+    plugins: Iterable[str | Path] = (),
 ) -> dict[str, list[Event]]:
-    """Events by annotated id. Where files share a video, `true_segments` takes the first file's."""
-    loaded = load_run(run, choose_device(device))
-    loaded.record.check_cache(cache)
-    videos: dict[str, CachedVideo] = {}
-    for file in annotations:
-        for cached in find_cached(file, cache, loaded.record.streams, skip_missing=skip_missing).videos:
-            videos.setdefault(cached.video.id, cached)
-    if seen := videos.keys() & loaded.record.training_ids:
-        log.warning(
-            "%s was trained on %d of these %d videos, so scores on them flatter it.", run, len(seen), len(videos)
-        )
-    return predict_videos(Predictor(loaded, precision), cache, list(videos.values()), true_segments)
+    """Events by annotated id, also written to `out` in the challenge's form if that is given.
+
+    `true_segments` captions the annotated segments; where files share a video, those of the first.
+    """
+    files = read_each(annotations)
+    check_outputs([out], inputs=[file.path for file in files])
+    predictor = Predictor.load(Path(run), Hardware.choose(device, precision), settings, plugins)
+    cache = FeatureCache(cache)
+    record = predictor.run.record
+    check_cache(record, cache)
+    videos = _cached_videos(files, cache, list(record.recipes), skip_missing)
+    if seen := videos.keys() & record.training_ids:
+        log.warning("%s was trained on %d of these %d videos, so scores flatter it.", run, len(seen), len(videos))
+    events = predict_videos(predictor, cache, list(videos.values()), true_segments)
+    if out:
+        write_predictions(out, events, bare=bare)
+    return events
 
 
 def predict_videos(
     predictor: Predictor, cache: FeatureCache, videos: Sequence[CachedVideo], true_segments: bool = False
 ) -> dict[str, list[Event]]:
-    record, events = predictor.run.record, {}
-    samples = (read_sample(cache, cached, record.streams, record.settings) for cached in videos)
+    events = {}
+    samples = (read_sample(cache, cached, predictor.run.settings.network) for cached in videos)
     with progress("Predicting", len(videos)) as advance:
         for cached, prediction in zip(videos, predictor.predict(samples, true_segments=true_segments), strict=True):
             events[cached.video.id] = prediction.events
             advance(1)
     return events
+
+
+def _cached_videos(
+    files: Sequence[Annotations], cache: FeatureCache, streams: Sequence[str], skip_missing: bool
+) -> dict[str, CachedVideo]:
+    videos: dict[str, CachedVideo] = {}
+    for file in files:
+        for cached in find_cached(file, cache, streams, skip_missing=skip_missing).videos:
+            videos.setdefault(cached.video.id, cached)
+    return videos

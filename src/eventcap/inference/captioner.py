@@ -1,56 +1,137 @@
-"""From a raw video to events, with a run's own extraction recipe."""
+"""From a raw video, or from features in memory, to events."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from eventcap.core.errors import EventcapError
+import numpy as np
+
+from eventcap.core.cache import Features
+from eventcap.core.errors import EventcapError, UsageError, listed
+from eventcap.core.progress import log
 from eventcap.core.records import Event
-from eventcap.dataset.batches.samples import make_sample
+from eventcap.dataset.batches.samples import Sample, make_sample
 from eventcap.extract.extractor import Extractor
-from eventcap.hardware import Hardware, choose_device
+from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
-from eventcap.report.formats import CaptionedVideo, ConceptTrack
-from eventcap.runs.record import load_run
+from eventcap.report.formats import FORMATS, CaptionedVideo, ConceptTrack, write_output
+from eventcap.runs.run import recipes_of
+from eventcap.video.sources import find_sources
 
-PathLike = str | os.PathLike[str]
+Streams = Mapping[str, Features | np.ndarray]
+"""A video's features by stream. A bare (rows, dim) array is taken to have the run's rate."""
 
 
-class VideoCaptioner:
-    """A trained run with its backbones, ready for any number of videos."""
+class Captioner:
+    """A trained run, ready for any number of videos. Its backbones are loaded when a raw video first needs them."""
 
-    def __init__(self, predictor: Predictor, extractor: Extractor) -> None:
-        self._predictor, self._extractor = predictor, extractor
+    def __init__(self, predictor: Predictor, weights: Mapping[str, Path]) -> None:
+        self._predictor = predictor
+        self._weights = weights
+        self._recipes = recipes_of(predictor.run.record)
 
-    def caption(self, video: PathLike, *, frame_rate: float | None = None) -> list[Event]:
-        """At least one event, in order of time. A folder of numbered frames needs `frame_rate`."""
+    @cached_property
+    def extractor(self) -> Extractor:
+        if imported := [stream for stream, recipe in self._recipes.items() if recipe.kind != "backbone"]:
+            raise EventcapError(
+                f"This run was trained on imported features ({listed(imported)}), so it cannot read raw video. "
+                "Import the video's features the same way, then use `eventcap predict`."
+            )
+        return Extractor.from_recipes(self._recipes, weights=self._weights, hardware=self._predictor.hardware)
+
+    def caption(self, video: str | Path | Streams, *, frame_rate: float | None = None) -> list[Event]:
+        """The events in order of time. A folder of numbered frames needs `frame_rate`."""
+        if isinstance(video, Mapping):
+            return next(self._predictor.predict([self._sample(video)])).events
         return list(self.analyse(video, frame_rate=frame_rate).events)
 
-    def analyse(self, video: PathLike, *, frame_rate: float | None = None) -> CaptionedVideo:
+    def analyse(self, video: str | Path, *, frame_rate: float | None = None) -> CaptionedVideo:
         """The events with the duration and the concepts over time: all that the output formats need."""
-        record = self._predictor.run.record
-        features = self._extractor.features(Path(video), frame_rate)
-        streams = [features[stream] for stream in record.streams]
-        sample = make_sample(streams, streams[0].duration, record.settings)
+        sample = self._sample(self.extractor.features(Path(video), frame_rate))
         (prediction,) = self._predictor.predict([sample])
         track = None
         if prediction.concepts is not None:
-            track = ConceptTrack(record.concepts, prediction.concepts, sample.grid.rows / sample.grid.seconds)
+            words = self._predictor.run.record.concepts
+            track = ConceptTrack(words, prediction.concepts, sample.grid.rows / sample.grid.seconds)
         return CaptionedVideo(Path(video), sample.duration, prediction.events, track)
+
+    def _sample(self, streams: Streams) -> Sample:
+        if lacking := self._recipes.keys() - streams.keys():
+            raise EventcapError(f"The run reads the streams {listed(self._recipes)}; {listed(lacking)} is not given.")
+        features = [self._checked(name, streams[name]) for name in self._recipes]
+        return make_sample(features, features[0].duration, self._predictor.run.settings.network)
+
+    def _checked(self, name: str, stream: Features | np.ndarray) -> Features:
+        recipe = self._recipes[name]
+        if not isinstance(stream, Features):
+            stream = Features(np.asarray(stream), recipe.fps, len(stream) / recipe.fps)
+        if stream.values.shape[1:] != (recipe.dim,) or not stream.values.size or stream.fps != recipe.fps:
+            raise EventcapError(
+                f"'{name}' has the shape {stream.values.shape} at {stream.fps:g} rows a second. "
+                f"The run reads (rows, {recipe.dim}) at {recipe.fps:g}."
+            )
+        if not np.isfinite(stream.values).all():
+            raise EventcapError(f"'{name}' holds NaN or infinite values.")
+        return stream
 
 
 def load(
-    run: PathLike, *, device: str = "auto", precision: str = "auto", weights: Mapping[str, PathLike] | None = None
-) -> VideoCaptioner:
-    """Open a run directory for captioning. `weights` names files for backbones that were given as files."""
-    loaded = load_run(Path(run), choose_device(device))
-    if imported := [stream for stream, recipe in loaded.record.recipes.items() if recipe.kind != "backbone"]:
-        raise EventcapError(
-            f"{run}: this run was trained on imported features ({', '.join(imported)}), so it cannot read raw video. "
-            "Import the video's features the same way, then use `eventcap predict`."
-        )
-    files = {name: Path(path) for name, path in (weights or {}).items()}
-    extractor = Extractor.from_recipes(
-        loaded.record.recipes, weights=files, hardware=Hardware.choose(device, precision)
+    run: str | Path,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    weights: Mapping[str, str | Path] | None = None,
+    plugins: Iterable[str | Path] = (),
+) -> Captioner:
+    """Open a run. `settings` changes its decoding, and `weights` names files for backbones that were given as files."""
+    predictor = Predictor.load(Path(run), Hardware.choose(device, precision), settings, plugins)
+    return Captioner(predictor, {name: Path(path) for name, path in (weights or {}).items()})
+
+
+@dataclass
+class CaptionSummary:
+    """By video id. `failures` holds a message for each."""
+
+    captioned: dict[str, CaptionedVideo] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def caption(
+    videos: str | Path | Sequence[str | Path],
+    run: str | Path,
+    *,
+    formats: Sequence[str] = (),
+    out: str | Path | None = None,
+    frame_rate: float | None = None,
+    on_video: Callable[[CaptionedVideo], None] = lambda video: None,
+    **load_options: Any,
+) -> CaptionSummary:
+    """Caption videos or folders of them, and write each one's `formats` into `out`. A bad video fails alone."""
+    if unknown := set(formats) - FORMATS.keys():
+        raise UsageError(f"There is no output format {listed(unknown)}. Choose from {listed(FORMATS)}.")
+    sources = find_sources(
+        [Path(path) for path in ([videos] if isinstance(videos, str | Path) else videos)], frame_rate
     )
-    return VideoCaptioner(Predictor(loaded, precision), extractor)
+    captioner = load(run, **load_options)
+    captioner.extractor  # noqa: B018  (what would fail every video is raised once)
+    formats = formats or (["json"] if out else [])
+    folder = Path(out or "captions")
+    if formats:
+        folder.mkdir(parents=True, exist_ok=True)  # before the slow part, in case it cannot be made
+    summary = CaptionSummary()
+    for name, source in sources.items():
+        try:
+            summary.captioned[name] = captioner.analyse(source.path, frame_rate=source.frame_rate)
+        except EventcapError as error:
+            log.error("Failed: %s", error)
+            summary.failures[name] = str(error)
+            continue
+        on_video(summary.captioned[name])
+        for format_name in dict.fromkeys(formats):
+            target = folder / f"{name}{FORMATS[format_name].suffix}"
+            write_output(summary.captioned[name], format_name, target)
+            log.info("Wrote %s.", target)
+    return summary

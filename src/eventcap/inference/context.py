@@ -11,24 +11,28 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from eventcap.dataset.batches.vocabulary import Vocabulary
-from eventcap.model.captioner import Hypothesis
+from eventcap.core.vocabulary import Vocabulary, split_words
+from eventcap.model.records import Caption
 from eventcap.runs.record import Script
 
-NEIGHBOURS, NEIGHBOUR_SHARPNESS = 8, 10
+NEIGHBOURS = 8
+NEIGHBOUR_SHARPNESS = 10
 LIKENESS_POWER = 3  # cosine cubed: sharing one word counts for little
-TIMING_WIDTH, TIMING_FLOOR = 0.2, 0.1  # in fractions of a video
+TIMING_WIDTH = 0.2  # in fractions of a video
+TIMING_FLOOR = 0.1
 RARE = 0.005  # a likeness too small to be evidence
 ROUNDS = 12
-STEPS_SAMPLED, VIDEOS_SAMPLED = 2000, 100
+STEPS_SAMPLED = 2000
+VIDEOS_SAMPLED = 100
+WORDS_COMPARED = 28
 
 
 class StepContext:
     def __init__(self, scripts: Sequence[Script], vocabulary: Vocabulary) -> None:
-        self._vocabulary_size = len(vocabulary)
+        self._columns = {word: column for column, word in enumerate(vocabulary.words)}
         self._video = np.repeat(np.arange(len(scripts)), [len(script) for script in scripts])
         self._centres = np.array([centre for script in scripts for centre, _ in script])
-        counts = self._count([vocabulary.encode(sentence) for script in scripts for _, sentence in script])
+        counts = self._count([sentence for script in scripts for _, sentence in script])
         self._rarity = np.log((1 + counts.shape[0]) / (0.5 + (counts > 0).sum(0)))
         self._steps = _unit_rows(counts * self._rarity)
         self._any_steps = self._steps[:: 1 + len(self._video) // STEPS_SAMPLED]
@@ -37,16 +41,17 @@ class StepContext:
         self.belonging_weight, self.repeat_cost = self._measure_corpus()
 
     def choose(
-        self, centres: np.ndarray, confidence: np.ndarray, options: Sequence[Sequence[Hypothesis]]
-    ) -> list[Hypothesis]:
+        self, centres: np.ndarray, confidence: np.ndarray, options: Sequence[Sequence[Caption]]
+    ) -> list[Caption]:
         """One of each event's options. `centres` are fractions of the video."""
         if not options:
             return []
         sizes = [len(each) for each in options]
-        owner, bounds = np.repeat(np.arange(len(options)), sizes), np.cumsum(sizes)[:-1]
-        flat = [hypothesis for each in options for hypothesis in each]
-        sentences = _unit_rows(self._count([hypothesis.words for hypothesis in flat]) * self._rarity)
-        logits = np.array([hypothesis.log_probability for hypothesis in flat])
+        owner = np.repeat(np.arange(len(options)), sizes)
+        bounds = np.cumsum(sizes)[:-1]
+        flat = [caption for each in options for caption in each]
+        sentences = _unit_rows(self._count([caption.sentence for caption in flat]) * self._rarity)
+        logits = np.array([caption.log_probability for caption in flat])
 
         def beliefs(logits: np.ndarray) -> np.ndarray:
             return np.concatenate([softmax(part) for part in np.split(logits, bounds)])
@@ -73,7 +78,8 @@ class StepContext:
 
     def _measure_corpus(self) -> tuple[float, float]:
         """The log-odds of finding a step in its video's neighbours: over anywhere, and over again in its own video."""
-        videos, likenesses = self._topics.shape[0], []
+        videos = self._topics.shape[0]
+        likenesses = []
         for video in range(0, videos, 1 + videos // VIDEOS_SAMPLED):
             own = self._steps[np.flatnonzero(self._video == video)]
             if own.shape[0] > 1 and videos > 1:
@@ -86,10 +92,12 @@ class StepContext:
         nearby, anywhere, again = np.mean(likenesses, axis=0) + RARE / 10
         return max(0.0, float(np.log(nearby / anywhere))), max(0.0, float(np.log(nearby / again)))
 
-    def _count(self, sentences: Sequence[Sequence[int]]) -> sparse.csr_array:
-        rows = np.repeat(np.arange(len(sentences)), [len(words) for words in sentences])
-        words = np.array([word for words in sentences for word in words], int)
-        return sparse.csr_array((np.ones(len(words)), (rows, words)), shape=(len(sentences), self._vocabulary_size))
+    def _count(self, sentences: Sequence[str]) -> sparse.csr_array:
+        words = (split_words(sentence)[:WORDS_COMPARED] for sentence in sentences)
+        known = [[self._columns[word] for word in each if word in self._columns] for each in words]
+        rows = np.repeat(np.arange(len(known)), [len(each) for each in known])
+        columns = np.array([column for each in known for column in each], int)
+        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(known), len(self._columns)))
 
 
 def _unit_rows(matrix: sparse.sparray) -> sparse.csr_array:

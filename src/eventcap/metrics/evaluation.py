@@ -1,4 +1,4 @@
-"""Scoring what users hand over: files or values, with ids spelt their own way."""
+"""Reading for scoring what users hand over: files or values, with ids spelt their own way."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -13,32 +13,9 @@ from eventcap.dataset.annotations import Annotations, read_annotations
 from eventcap.dataset.predictions import parse_predictions, read_predictions
 from eventcap.dataset.readers.published import read_corpus
 from eventcap.metrics.localisation import References, scored_videos
-from eventcap.metrics.scorer import Scorer
-from eventcap.metrics.scores import Scores
 
 PredictionSource = str | os.PathLike[str] | Mapping[str, Any]
 AnnotationSource = PredictionSource | Annotations
-
-
-def evaluate(
-    predictions: PredictionSource,
-    annotations: AnnotationSource | Sequence[AnnotationSource],
-    *,
-    skip_missing: bool = False,
-    paragraph: bool = False,
-) -> Scores:
-    """Score predictions by the 2018 ActivityNet Captions protocol and SODA_c.
-
-    `predictions` is a file, its parsed JSON, or `Event`s by video id. `annotations` is a file, its parsed JSON,
-    `Video`s by id, or a list of those for several references. An annotated video that the predictions do not name
-    scores zero, or is left out with `skip_missing`. `paragraph` adds PDVC's paragraph scores.
-    """
-    references = [file.videos for file in load_annotations(annotations)]
-    events = load_predictions(predictions, references, skip_missing=skip_missing)
-    if skip_missing:
-        references = videos_in([events], references)
-    with Scorer() as scorer:
-        return scorer.score(events, references, paragraph=paragraph)
 
 
 def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> list[Annotations]:

@@ -2,12 +2,32 @@
 
 import math
 from itertools import pairwise
+from typing import Annotated, Self
 
 import torch
+from pydantic import Field, model_validator
 from torch import Tensor, nn
+
+from eventcap.core.settings import Count, Section, Share, Width
 
 PRIOR_LOGIT = math.log(0.01 / 0.99)
 """Rare classes start at probability 0.01, so that the many negatives do not swamp the first steps."""
+Levels = Annotated[int, Field(gt=0, le=10)]
+
+
+class EncoderSettings(Section):
+    """Of any pyramid with attention."""
+
+    width: Width = 512
+    levels: Levels = 4
+    heads: Count = 8
+    dropout: Share = 0.1
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        return self
 
 
 class Perceptron(nn.Sequential):

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-FOCAL_ALPHA, FOCAL_GAMMA = 0.25, 2
+FOCAL_ALPHA = 0.25
+FOCAL_GAMMA = 2
 
 # How often ActivityNet Captions has 0 to 10 events in a video. PDVC weights every corpus by these.
 ACTIVITYNET_COUNT_RATES = (0, 0, 0.1934, 0.4121, 0.1889, 0.0781, 0.0510, 0.0313, 0.0185, 0.0084, 0.0066)

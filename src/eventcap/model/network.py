@@ -1,52 +1,28 @@
-"""The whole network: an optional frozen concept detector, an event detector and the captioner."""
+"""The whole network: an optional frozen concept detector, a Segmenter and a Describer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
-from eventcap.core.settings import Settings
-from eventcap.model.captioner import Captioner
-from eventcap.model.dense.detector import DenseDetector, DenseOutputs
 from eventcap.model.layers import ConceptDetector
-from eventcap.model.query.detector import QueryDetector, QueryOutputs
-from eventcap.model.records import Inputs, Proposals
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """What the data decides of the network's shape."""
-
-    dims: tuple[int, ...]
-    vocabulary: int
-    classes: int
-    concepts: int
-    concept_stream: int = 0  # the place in `dims` of the stream that the concept detector reads
+from eventcap.model.parts import Blueprint
+from eventcap.model.records import Inputs
+from eventcap.model.settings import Settings, describer_class, segmenter_class
 
 
 class Network(nn.Module):
-    def __init__(self, settings: Settings, sizes: Sizes) -> None:
+    def __init__(self, settings: Settings, blueprint: Blueprint, concept_stream: int = 0) -> None:
+        """`concept_stream` is the place of the stream that the concept detector reads."""
         super().__init__()
-        dims = list(sizes.dims)
-        self.concept_stream = sizes.concept_stream
+        self.concept_stream = concept_stream
         self.concept_detector = None
-        if settings.concepts:
-            self.concept_detector = ConceptDetector(dims[sizes.concept_stream], sizes.concepts).requires_grad_(False)
-            dims.append(sizes.concepts)
-        self.detector: QueryDetector | DenseDetector
-        if settings.detector == "queries":
-            self.detector = QueryDetector(dims, sizes.classes, settings)
-        else:
-            self.detector = DenseDetector(dims, sizes.classes, sizes.concepts, settings)
-        self.captioner = Captioner(
-            self.detector.query_width,
-            settings.caption_width,
-            sizes.vocabulary,
-            settings.caption_dropout,
-            shortcut=settings.detector == "dense",
-        )
+        if settings.network.concepts:
+            concepts = len(blueprint.concepts)
+            self.concept_detector = ConceptDetector(blueprint.dims[concept_stream], concepts).requires_grad_(False)
+            blueprint = replace(blueprint, dims=(*blueprint.dims, concepts))
+        self.segmenter = segmenter_class(settings.network)(settings.segmenter, blueprint)
+        self.describer = describer_class(settings.network)(settings.describer, blueprint, self.segmenter.query_width)
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -55,22 +31,9 @@ class Network(nn.Module):
             self.concept_detector.eval()
         return self
 
-    def forward(self, inputs: Inputs) -> QueryOutputs | DenseOutputs:
-        return self.detector(self.with_concepts(inputs))
-
     def with_concepts(self, inputs: Inputs) -> Inputs:
-        """The inputs with the concept probabilities as one more stream."""
+        """What the two parts read: the inputs, with the concept probabilities as one more stream if there are any."""
         if self.concept_detector is None:
             return inputs
-        probabilities = self.concept_detector(inputs.streams[self.concept_stream]).float().sigmoid()
+        probabilities = self.concept_detector(inputs.streams[self.concept_stream]).sigmoid()
         return replace(inputs, streams=[*inputs.streams, probabilities])
-
-    @torch.no_grad()
-    def propose(self, inputs: Inputs, given: Sequence[Tensor] | None = None) -> list[Proposals]:
-        """Each video's candidate events, or those for its `given` (events, 2) segments."""
-        inputs = self.with_concepts(inputs)
-        proposals = self.detector.propose(self.detector(inputs), given)
-        if self.concept_detector is None:
-            return proposals
-        tracks = inputs.streams[-1].split(inputs.layout.lengths)
-        return [replace(video, concepts=track) for video, track in zip(proposals, tracks, strict=True)]

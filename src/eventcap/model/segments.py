@@ -7,7 +7,8 @@ TINY = 1e-8
 
 
 def overlap_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    (start, end), (other_start, other_end) = first.unbind(-1), second.unbind(-1)
+    start, end = first.unbind(-1)
+    other_start, other_end = second.unbind(-1)
     overlap = (torch.minimum(end, other_end) - torch.maximum(start, other_start)).clamp(min=0)
     return overlap, ((end - start) + (other_end - other_start) - overlap).clamp(min=TINY)
 

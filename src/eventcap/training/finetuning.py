@@ -1,5 +1,6 @@
 """Starting from another run's weights, when the words, labels and concepts may differ."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,23 +8,19 @@ import torch
 
 from eventcap.core.errors import EventcapError, listed
 from eventcap.dataset.corpus import Corpus
-from eventcap.extract.backbones.weights import sha256
-from eventcap.model.dense.detector import DenseDetector
-from eventcap.runs.record import BEST_WEIGHTS, Run, RunRecord
-
-START_FINGERPRINT = "the run to start from (--init)"
+from eventcap.runs.record import RunRecord
+from eventcap.runs.run import Run, check_cache
+from eventcap.runs.weights import weights_path
 
 
 def weights_fingerprint(directory: Path) -> str:
-    return sha256(directory / BEST_WEIGHTS)[:16]
+    return hashlib.sha256(weights_path(directory).read_bytes()).hexdigest()[:16]
 
 
 def check_fits(parent: RunRecord, corpus: Corpus) -> None:
-    if parent.streams != corpus.streams:
-        raise EventcapError(
-            f"--init: that run reads the streams {listed(parent.streams)}, not {listed(corpus.streams)}."
-        )
-    parent.check_cache(corpus.cache)
+    if tuple(parent.recipes) != corpus.streams:
+        raise EventcapError(f"--init: that run reads {listed(parent.recipes)}, not {listed(corpus.streams)}.")
+    check_cache(parent, corpus.cache)
 
 
 @torch.no_grad()
@@ -46,13 +43,7 @@ def copy_weights(parent: Run, child: Run) -> None:
 
 def _row_names(run: Run) -> dict[str, Sequence[str]]:
     """For each weight whose rows have names, those names."""
-    network, record = run.network, run.record
-    words = ("", *record.words)
-    named: dict[torch.nn.Module, Sequence[str]] = {network.captioner.embedding: words, network.captioner.output: words}
-    if network.captioner.shortcut is not None:
-        named[network.captioner.shortcut] = words
-    named |= dict.fromkeys(network.detector.label_layers(), record.labels)
-    if isinstance(network.detector, DenseDetector):
-        named[network.detector.concept_head] = record.concepts
+    network = run.network
+    named = {**network.segmenter.named_rows(), **network.describer.named_rows()}
     layers = ((path, layer) for path, layer in network.named_modules() if layer in named)
     return {key: named[layer] for path, layer in layers for key, _ in layer.named_parameters(prefix=path)}

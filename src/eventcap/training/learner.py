@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from eventcap.dataset.batches.samples import Sample
-from eventcap.hardware import autocast, keep_freed_memory
+from eventcap.hardware import keep_freed_memory
 from eventcap.inference.prediction import to_inputs
-from eventcap.model.dense.criterion import DenseCriterion
-from eventcap.model.query.criterion import QueryCriterion
-from eventcap.runs.record import Run
+from eventcap.model.records import Loss
+from eventcap.runs.run import Run
 from eventcap.training.batches import to_targets
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
@@ -22,23 +22,20 @@ from eventcap.training.schedule import Schedule
 class Learner:
     """Owns the optimiser. `result` is the network to validate and keep: the averaged one, if there is one."""
 
-    def __init__(self, run: Run, processes: Processes, precision: str) -> None:
+    def __init__(self, run: Run, processes: Processes) -> None:
         keep_freed_memory()
-        self.record, self.network = run.record, run.network.to(processes.device)
-        self.processes, self.precision = processes, precision
-        settings = self.settings = run.record.settings
+        self.run = run
+        self.processes = processes
+        self.hardware = processes.hardware
+        self.settings = settings = run.settings.training
+        self.network = run.network.to(self.hardware.device)
         self.result = copy.deepcopy(self.network) if settings.averaging else self.network
-        self.criterion: Any = (
-            DenseCriterion(jitter=settings.jitter)
-            if settings.detector == "dense"
-            else QueryCriterion(gaussian_counter=settings.counter_loss == "gaussian")
-        )
-        self.loss_weights = torch.tensor(list(self.criterion.weights.values()), device=processes.device)
+        self.loss_weights = self.hardware.send(np.array([*self.network.segmenter.loss_weights.values()]))
 
         # All gradients are views of one tensor: one call clears them, one sums them over processes, one clips them.
         learnt = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         sizes = [parameter.numel() for parameter in learnt]
-        self.gradients = torch.zeros(sum(sizes), device=processes.device)
+        self.gradients = torch.zeros(sum(sizes), device=self.hardware.device)
         for parameter, gradient in zip(learnt, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
         decoupled = settings.optimiser == "adamw"
@@ -60,39 +57,39 @@ class Learner:
         self.optimiser.step()
         if self.result is not self.network:
             # The average spans a fixed share of the steps so far, so it suits a run of any length.
-            with torch.no_grad():
-                share = 1 / (1 + self.settings.averaging * schedule.step)
-                torch._foreach_lerp_(list(self.result.parameters()), list(self.network.parameters()), share)
+            share = 1 / (1 + self.settings.averaging * schedule.step)
+            get_ema_multi_avg_fn(1 - share)(list(self.result.parameters()), list(self.network.parameters()), None)
         return torch.cat([self.processes.add_up(losses), norm[None]])
 
     def _backward(self, samples: Sequence[Sample]) -> Tensor:
-        device = self.processes.device
         if not samples:  # a last batch with fewer videos than processes
             self.processes.add_up(torch.zeros_like(self.loss_weights))
             return torch.zeros_like(self.loss_weights)
         if not self.network.training:
             self.network.train()
-        inputs, targets = to_inputs(samples, device), to_targets(samples, self.record, device)
-        with autocast(self.precision, device):
-            named = self.criterion(self.network, self.network(inputs), targets)
-        totals, divisors = zip(*(named[name] for name in self.criterion.weights), strict=True)
+        named = self._losses(samples)
+        totals, divisors = zip(*(named[name] for name in self.network.segmenter.loss_weights), strict=True)
         losses = torch.stack(totals) / self.processes.add_up(self.loss_weights.new_tensor(divisors)).clamp(min=1)
-        (losses @ self.loss_weights).backward()
+        if losses.requires_grad:
+            (losses @ self.loss_weights).backward()
         return losses.detach()
+
+    def _losses(self, samples: Sequence[Sample]) -> dict[str, Loss]:
+        inputs = self.network.with_concepts(to_inputs(samples, self.hardware))
+        targets = to_targets(samples, self.run, self.hardware)
+        with self.hardware.autocast():
+            outputs = self.network.segmenter(inputs)
+        lesson = self.network.segmenter.criterion(outputs, targets)
+        with self.hardware.autocast():
+            captions = self.network.describer(inputs, lesson.spans, [targets.sentences[i] for i in lesson.events])
+        return lesson.losses | {"caption": Loss(captions.sum(), len(captions) / lesson.repeats)}
 
     def _seed(self, step: int) -> None:
         """Dropout depends on the step's number alone, so a checkpoint needs no generator state."""
         seed = int(np.random.SeedSequence([self.settings.seed, step, self.processes.index]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
-        if self.processes.device.type != "cpu":
+        if self.hardware.device.type != "cpu":
             torch.manual_seed(seed)
 
-    def state(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-
-    def _parts(self) -> dict[str, Any]:
+    def stateful_parts(self) -> dict[str, Any]:
         return {"network": self.network, "result": self.result, "optimiser": self.optimiser}

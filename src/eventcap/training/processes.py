@@ -2,9 +2,9 @@
 
 import logging
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -12,30 +12,35 @@ from torch import Tensor, distributed
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
-from eventcap.hardware import choose_device
+from eventcap.hardware import Hardware
 
 Item = TypeVar("Item")
+
+PATIENCE = timedelta(days=1)
+"""The others wait while the first reads or scores a corpus. It is the launcher that notices a process dying."""
 
 
 @dataclass(frozen=True)
 class Processes:
-    device: torch.device
+    hardware: Hardware
     index: int = 0
     count: int = 1
 
     @classmethod
-    def join(cls, device: str) -> "Processes":
-        chosen = choose_device(device)
+    def join(cls, device: str = "auto", precision: str = "auto") -> "Processes":
+        hardware = Hardware.choose(device, precision)
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-            return cls(chosen)
-        from accelerate import PartialState
-
-        state = PartialState(cpu=chosen.type != "cuda")
-        if not state.is_main_process:
+            return cls(hardware)
+        on_gpus = hardware.device.type == "cuda"
+        hardware = Hardware.choose(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if on_gpus else "cpu", precision)
+        if on_gpus:
+            torch.cuda.set_device(hardware.device)
+        if not distributed.is_initialized():
+            backend = "cpu:gloo,cuda:nccl" if on_gpus and distributed.is_nccl_available() else "gloo"
+            distributed.init_process_group(backend, timeout=PATIENCE)
+        if distributed.get_rank():
             log.setLevel(logging.ERROR)
-        return cls(
-            state.device if chosen.type == "cuda" else torch.device("cpu"), state.process_index, state.num_processes
-        )
+        return cls(hardware, distributed.get_rank(), distributed.get_world_size())
 
     @property
     def is_main(self) -> bool:
@@ -67,11 +72,6 @@ class Processes:
             raise outcome
         return outcome
 
-    def seconds_since(self, start: float) -> float:
-        """By the main process's clock, so that all decide alike."""
-        return self.gather(time.monotonic() - start)[0]
-
-    def leave(self) -> None:
+    def close(self) -> None:
         if self.count > 1:
-            distributed.barrier()
             distributed.destroy_process_group()

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-HALVING_EPOCHS, PAPER_EPOCHS = range(8, 27, 3), 30
+HALVING_EPOCHS = range(8, 27, 3)
+PAPER_EPOCHS = 30
 WARM_UP_SHARE = 0.04
 GRACE_SHARE = 0.05  # of a time limit; the first steps are slow and have no lead to draw on
 

@@ -7,7 +7,9 @@ import numpy as np
 from eventcap.dataset.batches.samples import Sample
 
 EPOCHS_TO_FULL_STRENGTH = 30
-LOUDEST_OVERLAY, HIDDEN_CHANNELS, HIDDEN_ROWS = 0.8, 0.5, 0.2
+LOUDEST_OVERLAY = 0.8
+HIDDEN_CHANNELS = 0.5
+HIDDEN_ROWS = 0.2
 ROWS_HIDDEN_TOGETHER = 4
 
 
@@ -18,8 +20,8 @@ def strength_at(epoch: int) -> float:
 
 def disguised(sample: Sample, other: Sample, strength: float, random: np.random.Generator) -> Sample:
     """Lay `other` faintly over the sample, and hide some channels and some short spans behind the video's mean."""
-    rows, other_rows = sample.grid.rows, other.grid.rows
-    overlay_rows = np.roll(np.arange(rows) * other_rows // rows, random.integers(rows))
+    rows = sample.grid.rows
+    overlay_rows = np.roll(np.arange(rows) * other.grid.rows // rows, random.integers(rows))
     loudness = random.uniform(0, strength * LOUDEST_OVERLAY)
     shown_rows = (random.random(rows) >= strength * HIDDEN_ROWS)[np.arange(rows) // ROWS_HIDDEN_TOGETHER]
     hidden_share = strength * HIDDEN_CHANNELS

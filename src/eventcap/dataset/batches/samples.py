@@ -7,7 +7,7 @@ import numpy as np
 
 from eventcap.core.cache import FeatureCache, Features
 from eventcap.core.records import Event
-from eventcap.core.settings import Settings
+from eventcap.core.settings import NetworkSettings, TrainingSettings
 from eventcap.dataset.coverage import CachedVideo
 
 
@@ -21,7 +21,7 @@ class Grid:
     interpolate: bool = False
 
     @classmethod
-    def for_video(cls, duration: float, fps: float, settings: Settings) -> "Grid":
+    def for_video(cls, duration: float, fps: float, settings: NetworkSettings) -> "Grid":
         """The whole video at `fps`, or at fewer rows if it is longer than the settings allow."""
         rows = max(1, round(duration * fps))
         if settings.resize_all:
@@ -37,9 +37,13 @@ class Grid:
         start = self.start + random.uniform(0, 1 - kept) * self.seconds
         return replace(self, start=start, seconds=kept * self.seconds, rows=rows)
 
+    def shows(self, event: Event) -> bool:
+        return event.end >= max(event.start, self.start) and event.start <= self.start + self.seconds
+
     def resample(self, features: Features) -> np.ndarray:
         """The features at the middle of each row's span, by time: (rows, dim)."""
-        values, last = features.values, len(features.values) - 1
+        values = features.values
+        last = len(values) - 1
         position = (self.start + (np.arange(self.rows) + 0.5) * self.seconds / self.rows) * features.fps
         if not self.interpolate:
             return values[np.minimum(position.astype(int), last)]
@@ -67,30 +71,33 @@ class Sample:
     events: tuple[Event, ...] = ()
 
 
+def read_streams(cache: FeatureCache, cached: CachedVideo, streams: Sequence[str]) -> list[Features]:
+    return [cache.read(stream, cached.cache_ids[stream]) for stream in streams]
+
+
+def read_sample(cache: FeatureCache, cached: CachedVideo, settings: NetworkSettings) -> Sample:
+    return make_sample(read_streams(cache, cached, settings.streams), cached.duration, settings, cached.video.events)
+
+
 def make_sample(
-    streams: Sequence[Features],
-    duration: float,
-    settings: Settings,
-    events: Sequence[Event] = (),
-    random: np.random.Generator | None = None,
+    streams: Sequence[Features], duration: float, settings: NetworkSettings, events: Sequence[Event] = ()
 ) -> Sample:
-    """Align streams at the rate of the fastest. With `random`, vary the video as the settings ask for training."""
+    """The whole video, with its streams aligned at the rate of the fastest."""
     grid = Grid.for_video(duration, max(stream.fps for stream in streams), settings)
-    if random is not None:
-        if settings.crop or settings.stretch:
-            grid = grid.varied(settings.crop, settings.stretch, random)
-        events = [event for event in events if event.end >= grid.start and event.start <= grid.start + grid.seconds]
-        if settings.max_sampled_events and len(events) > settings.max_sampled_events:
-            events = [events[i] for i in sorted(random.choice(len(events), settings.max_sampled_events, replace=False))]
-    return Sample(tuple(grid.resample(stream) for stream in streams), grid, duration, tuple(events))
+    return Sample(tuple(map(grid.resample, streams)), grid, duration, tuple(events))
 
 
-def read_sample(
-    cache: FeatureCache,
+def varied_sample(
+    streams: Sequence[Features],
     cached: CachedVideo,
-    streams: Sequence[str],
-    settings: Settings,
-    random: np.random.Generator | None = None,
+    grid: Grid,
+    settings: TrainingSettings,
+    random: np.random.Generator,
 ) -> Sample:
-    features = [cache.read(stream, cached.cache_ids[stream]) for stream in streams]
-    return make_sample(features, cached.duration, settings, cached.video.events, random)
+    """What `grid` shows of a training video, cropped and stretched as the settings ask."""
+    if settings.crop or settings.stretch:
+        grid = grid.varied(settings.crop, settings.stretch, random)
+    events = [event for event in cached.video.events if grid.shows(event)]
+    if settings.max_sampled_events and len(events) > settings.max_sampled_events:
+        events = [events[i] for i in sorted(random.choice(len(events), settings.max_sampled_events, replace=False))]
+    return Sample(tuple(map(grid.resample, streams)), grid, cached.duration, tuple(events))

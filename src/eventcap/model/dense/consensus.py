@@ -12,7 +12,8 @@ from eventcap.model.segments import iou
 START_QUANTILES = tuple((k + 0.5) / 5 for k in range(5))
 END_QUANTILES = tuple((k + 0.5) / 5 for k in (1, 4, 2, 0, 3))
 MEDIAN = START_QUANTILES.index(0.5)
-LEAST_AGREEMENT_IOU, SAME_EVENT_IOU = 0.2, 0.3
+LEAST_AGREEMENT_IOU = 0.2
+SAME_EVENT_IOU = 0.3
 CANDIDATES_AT_ONCE = 64
 
 
@@ -56,7 +57,8 @@ def choose_segments(ballots: Sequence[Votes], threshold: float) -> tuple[Tensor,
         # Votes are spent once, which suppresses duplicates and still lets two events overlap.
         spent = iou(candidates[best], votes) > SAME_EVENT_IOU
         expected = expected - _agreement(candidates, votes[spent], mass[spent])
-        votes, mass, expected[best] = votes[~spent], mass[~spent], 0
+        expected[best] = 0
+        votes, mass = votes[~spent], mass[~spent]
 
 
 def _agreement(candidates: Tensor, votes: Tensor, mass: Tensor) -> Tensor:

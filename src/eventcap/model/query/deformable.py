@@ -18,59 +18,60 @@ class Scales:
     """Where each video's levels lie in the packed pyramid (level after level) and in the table of values."""
 
     def __init__(self, levels: Sequence[Layout]) -> None:
-        videos, device = len(levels[0].lengths), levels[0].device
+        videos = len(levels[0].lengths)
         self.level = torch.cat([torch.full_like(layout.video, index) for index, layout in enumerate(levels)])
         self.video = torch.cat([layout.video for layout in levels])
         self.centres = torch.cat([layout.centres for layout in levels])
         sizes = torch.stack([layout.sizes for layout in levels])
         starts = (sizes.flatten() + GAP).cumsum(0).view_as(sizes) - sizes
-        self.sizes, self.starts = sizes.T, starts.T  # (videos, levels)
+        self.sizes = sizes.T  # (videos, levels)
+        self.starts = starts.T
         self.table_rows = len(self.video) + GAP * (videos * len(levels) + 1)
-        self.slots = torch.arange(len(self.video), device=device) + GAP * (self.level * videos + self.video + 1)
+        self.slots = torch.arange(len(self.video), device=sizes.device)
+        self.slots += GAP * (self.level * videos + self.video + 1)
 
 
-class InterpolatedSum(torch.autograd.Function):
-    """out[b] = Σ_k weight[b, k] × ((1 − share[b, k]) × table[left[b, k]] + share[b, k] × table[left[b, k] + step]).
+def interpolated_sum(table: Tensor, left: Tensor, share: Tensor, weight: Tensor, step: int) -> Tensor:
+    """out[b] = Σ_k weight[b, k] × ((1 − share[b, k]) × table[left[b, k]] + share[b, k] × table[left[b, k] + step])."""
+    right_weight = weight * share
+    left_weight = weight - right_weight
+    total = functional.embedding_bag(left, table.detach(), per_sample_weights=left_weight, mode="sum")
+    total += functional.embedding_bag(left, table.detach()[step:], per_sample_weights=right_weight, mode="sum")
+    return TableGradient.apply(total, table, left, left_weight, right_weight, step)
 
-    The gradient for the table is the same kind of sum with the roles swapped, so one sort serves both
-    neighbours and it runs on the forward kernel, several times faster than embedding_bag's own backward.
+
+class TableGradient(torch.autograd.Function):
+    """Passes `interpolated_sum` through, and adds its gradient for the table.
+
+    That is the same kind of sum with the roles swapped, so one sort serves both neighbours and it runs on the
+    forward kernel, several times faster than embedding_bag's own backward.
     """
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, left: Tensor, share: Tensor, weight: Tensor, step: int) -> Tensor:
-        right_weight = weight * share
-        left_weight = weight - right_weight
-        ctx.save_for_backward(table, left, share, weight, left_weight, right_weight)
+    def forward(
+        ctx: Any, total: Tensor, table: Tensor, left: Tensor, left_weight: Tensor, right_weight: Tensor, step: int
+    ) -> Tensor:
+        ctx.save_for_backward(left, left_weight, right_weight)
+        ctx.table_rows = len(table)
         ctx.step = step
-        total = functional.embedding_bag(left, table, per_sample_weights=left_weight, mode="sum")
-        return total.add_(functional.embedding_bag(left, table[step:], per_sample_weights=right_weight, mode="sum"))
+        return total.view_as(total)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, Tensor, None]:
-        table, left, share, weight, left_weight, right_weight = ctx.saved_tensors
-        gradient, rows, step = gradient.contiguous(), left.flatten(), ctx.step
-        bag_numbers = torch.arange(len(left), dtype=left.dtype, device=left.device)
-        bags, bag_starts = bag_numbers.repeat_interleave(left.shape[1]), bag_numbers * left.shape[1]
-
-        def dot_with_gradient(values: Tensor) -> Tensor:
-            dots = torch.ops.aten._embedding_bag_per_sample_weights_backward
-            return dots(gradient, values, rows, bag_starts, bags, 0).view_as(left)
-
-        at_left = dot_with_gradient(table)
-        slope = dot_with_gradient(table[step:]).sub_(at_left)
-
-        sorted_rows, order = rows.sort(stable=True)
-        table_rows = torch.arange(len(table), dtype=left.dtype, device=left.device)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        left, left_weight, right_weight = ctx.saved_tensors
+        gradient = gradient.contiguous()
+        sorted_rows, order = left.flatten().sort(stable=True)
+        table_rows = torch.arange(ctx.table_rows, dtype=left.dtype, device=left.device)
         first_readers = torch.searchsorted(sorted_rows, table_rows, out_int32=True)
-        readers = bags.index_select(0, order)
+        readers = order.int() // left.shape[1]
 
         def gather_back(weights: Tensor) -> Tensor:
             ordered = weights.flatten().index_select(0, order)
             return functional.embedding_bag(readers, gradient, first_readers, per_sample_weights=ordered, mode="sum")
 
         table_gradient = gather_back(left_weight)
-        table_gradient[step:] += gather_back(right_weight)[:-step]
-        return table_gradient, None, weight * slope, at_left.addcmul_(share, slope), None
+        table_gradient[ctx.step :] += gather_back(right_weight)[: -ctx.step]
+        return gradient, table_gradient, None, None, None, None
 
 
 def sample_levels(values: Tensor, scales: Scales, video: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
@@ -86,8 +87,8 @@ def sample_levels(values: Tensor, scales: Scales, video: Tensor, positions: Tens
     before = positions.detach().floor()
     first = scales.starts[video, None, :, None] * heads + torch.arange(heads, device=video.device)[:, None, None]
     left = torch.add(first.int(), before.int(), alpha=heads)
-    by_bag = (part.reshape(queries * heads, -1) for part in (left, positions - before, weights))
-    return InterpolatedSum.apply(table.flatten(0, 1), *by_bag, heads).view(queries, -1)
+    left, share, weights = (part.reshape(queries * heads, -1) for part in (left, positions - before, weights))
+    return interpolated_sum(table.flatten(0, 1), left, share, weights, heads).view(queries, -1)
 
 
 class DeformableAttention(nn.Module):

@@ -9,7 +9,8 @@ from eventcap.model.losses import focal_loss
 from eventcap.model.records import Targets
 from eventcap.model.segments import generalised_iou
 
-OVERLAP_COST, CLASS_COST = 4, 2
+OVERLAP_COST = 4
+CLASS_COST = 2
 
 
 @torch.no_grad()
@@ -26,7 +27,8 @@ def match(segments: Tensor, logits: Tensor, targets: Targets) -> np.ndarray:
 
     # The step's one wait for the device. A diverged network must get as far as the check on its loss.
     on_host = costs.nan_to_num(0, 0, 0).cpu().numpy()  # (layers, events, queries)
-    matches, first = [], 0
+    matches = []
+    first = 0
     for number, count in enumerate(targets.counts):
         for layer, layer_costs in enumerate(on_host):
             events, queries = linear_sum_assignment(layer_costs[first : first + count])

@@ -15,7 +15,8 @@ class VideoNorm(nn.GroupNorm):
         super().__init__(32, width)
 
     def forward(self, rows: Tensor, layout: Layout) -> Tensor:  # type: ignore[override]
-        # Seen as a channels-last image, a video is normalised with no transposed copy.
+        # Seen as a channels-last image, a video is normalised with no transposed copy. Unlike this call,
+        # functional.group_norm refuses a group of one value, which a one-row video may have.
         images = (video[None, None].permute(0, 3, 1, 2) for video in rows.float().split(layout.lengths))
         normed = (torch.group_norm(image, self.num_groups, self.weight, self.bias, self.eps) for image in images)
         return torch.cat([image.permute(0, 2, 3, 1).flatten(0, 2) for image in normed])

@@ -15,68 +15,57 @@ from eventcap.report.table import SCORE_NAMES
 _FORMULA_START = re.compile(r"\s*[=+\-@]|['\t\r\n]")
 
 
-@dataclass(frozen=True)
-class Results:
-    """`annotated_videos` counts skipped ones too. `other` and `differences` come from a second prediction file."""
+@dataclass(frozen=True, eq=False)
+class Evaluation(Scores):
+    """`annotated_videos` counts skipped ones too. `other` and `differences` come from a second set of predictions."""
 
-    scores: Scores
     annotated_videos: int
-    true_segments: bool = False
-    intervals: dict[str, tuple[float, float]] | None = None
-    other: Scores | None = None
-    differences: dict[str, Difference] | None = None
-
-    @property
-    def coverage(self) -> str:
-        return f"{len(self.scores.video_ids)} of {self.annotated_videos} videos"
-
-    @property
-    def signature(self) -> str:
-        skipped = len(self.scores.video_ids) < self.annotated_videos
-        return self.scores.signature + "|segments:true" * self.true_segments + f"|scored:{self.coverage}" * skipped
+    coverage: str
+    intervals: dict[str, tuple[float, float]] | None
+    other: Scores | None
+    differences: dict[str, Difference] | None
 
 
-def as_json(results: Results) -> str:
-    document = _fields(results.scores) | {
-        "videos": len(results.scores.video_ids),
-        "annotated_videos": results.annotated_videos,
-        "coverage": results.coverage,
-        "signature": results.signature,
+def as_json(scores: Evaluation) -> str:
+    document = _fields(scores) | {
+        "videos": len(scores.video_ids),
+        "annotated_videos": scores.annotated_videos,
+        "coverage": scores.coverage,
+        "signature": scores.signature,
     }
-    if results.intervals:
-        document["intervals"] = results.intervals
-    if results.other and results.differences:
-        document["other"] = _fields(results.other)
-        document["differences"] = {name: asdict(difference) for name, difference in results.differences.items()}
+    if scores.intervals:
+        document["intervals"] = scores.intervals
+    if scores.other and scores.differences:
+        document["other"] = _fields(scores.other)
+        document["differences"] = {name: asdict(difference) for name, difference in scores.differences.items()}
     return json.dumps(document, indent=2)
 
 
-def as_tables(results: Results) -> str:
-    scores = results.scores
+def as_tables(scores: Evaluation) -> str:
     rows = [["tIoU", *SCORE_NAMES.values()]]
     for threshold in THRESHOLDS:
         rows.append([str(threshold), *_numbers(values[threshold] for values in scores.per_threshold.values()), ""])
     rows.append(["Mean", *_numbers(scores.values())])
-    if results.intervals:
-        lows, highs = zip(*results.intervals.values(), strict=True)
+    if scores.intervals:
+        lows, highs = zip(*scores.intervals.values(), strict=True)
         rows += [["95% from", *_numbers(lows)], ["95% to", *_numbers(highs)]]
     lines = [*_aligned(rows), "", *_notes(scores)]
-    if results.other and results.differences:
-        lines += ["", *_comparison(scores, results.other, results.differences), "", "The other file:"]
-        lines += [*(f"  {note}" for note in _notes(results.other)), ""]
-    return "\n".join([*lines, f"Scored {results.coverage}.", f"Signature: {results.signature}"])
+    if scores.other and scores.differences:
+        lines += ["", *_comparison(scores, scores.other, scores.differences), "", "The other file:"]
+        lines += [*(f"  {note}" for note in _notes(scores.other)), ""]
+    return "\n".join([*lines, f"Scored {scores.coverage}.", f"Signature: {scores.signature}"])
 
 
-def as_csv(results: Results) -> str:
+def as_csv(scores: Evaluation) -> str:
     """One row a video. The byte order mark makes Excel read UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    rows = results.scores.per_video
+    rows = scores.per_video
     writer.writerow(["video", *next(iter(rows.values())), "signature"])
     for video_id, values in rows.items():
         # Quoting does not stop a spreadsheet from running a cell as a formula. A leading apostrophe does.
         cell = f"'{video_id}" if _FORMULA_START.match(video_id) else video_id
-        writer.writerow([cell, *(round(value, 4) for value in values.values()), results.signature])
+        writer.writerow([cell, *(round(value, 4) for value in values.values()), scores.signature])
     return f"\ufeff{text.getvalue()}"
 
 

@@ -3,14 +3,15 @@
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from eventcap.core.files import write_bytes, write_text
-from eventcap.training.ablation_rows import METRICS, TITLES
-from eventcap.training.ablations import RowResult
+from eventcap.core.progress import log
+from eventcap.training.ablations.rows import METRICS, TITLES, Row
 
 FOOTNOTE = (
     "The last two rows split the videos by their true number of events. The paper's figures for them disagree with "
@@ -19,18 +20,29 @@ FOOTNOTE = (
 )
 
 
+@dataclass(frozen=True)
+class RowResult:
+    row: Row
+    videos: int
+    scores: np.ndarray  # (seeds, metrics); no seeds if no video has the row's number of events
+
+
 def write_tables(results: Sequence[RowResult], out: Path, source: str) -> str:
     """Write tables.md, tables.csv and tables.png, and return the Markdown. `source` names what was scored."""
     markdown = _markdown(results, source)
     write_text(out / "tables.md", markdown)
     write_text(out / "tables.csv", _csv(results))
-    write_bytes(out / "tables.png", _plot(results))
+    if find_spec("matplotlib"):
+        write_bytes(out / "tables.png", _plot(results))
+    else:
+        log.warning("tables.png needs matplotlib. Install it, and run the same command again.")
     return markdown
 
 
 def _mean_and_deviation(result: RowResult) -> tuple[np.ndarray, np.ndarray]:
     """NaN stands for what cannot be known: a score of no videos, or the deviation of one seed."""
-    unknown, seeds = np.full(len(METRICS), np.nan), len(result.scores)
+    unknown = np.full(len(METRICS), np.nan)
+    seeds = len(result.scores)
     return result.scores.mean(0) if seeds else unknown, result.scores.std(0, ddof=1) if seeds > 1 else unknown
 
 
@@ -54,16 +66,20 @@ def _markdown(results: Sequence[RowResult], source: str) -> str:
 
 
 def _csv(results: Sequence[RowResult]) -> str:
-    writer = csv.writer(text := io.StringIO())
+    text = io.StringIO()
+    writer = csv.writer(text)
     columns = [f"{metric}{part}" for part in ("", "_deviation", "_paper") for metric in METRICS]
     writer.writerow(["table", "row", "run", "videos", "seeds", *columns])
     for result in results:
-        row, figures = result.row, np.concatenate([*_mean_and_deviation(result), result.row.reported])
+        row = result.row
+        figures = np.concatenate([*_mean_and_deviation(result), row.reported])
         writer.writerow([row.table, row.name, row.run, result.videos, len(result.scores), *map(_shown, figures)])
     return text.getvalue()
 
 
 def _plot(results: Sequence[RowResult]) -> bytes:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(13, 6.5), layout="constrained")
     places = [index + result.row.table / 2 for index, result in enumerate(results)]
     means, deviations = np.array([_mean_and_deviation(result) for result in results]).transpose(1, 2, 0)
@@ -78,5 +94,6 @@ def _plot(results: Sequence[RowResult]) -> bytes:
     figure.legend(
         [measured, reported], ["Measured here", "The paper, on YouMakeup"], loc="outside lower center", ncols=2
     )
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110)
     return picture.getvalue()

@@ -1,28 +1,36 @@
-"""The paper's event detector: fused pyramids, a deformable transformer, and heads on each decoder layer."""
+"""The paper's Segmenter: fused pyramids, a deformable transformer, and heads on each decoder layer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
-from eventcap.core.settings import Settings
-from eventcap.model.layers import PRIOR_LOGIT, Perceptron
+from eventcap.core.settings import ANY_CASE, Count, Width
+from eventcap.hardware import in_fp32
+from eventcap.model.layers import PRIOR_LOGIT, EncoderSettings, Perceptron
+from eventcap.model.parts import Blueprint, Segmenter
+from eventcap.model.query.criterion import QueryOutputs, query_criterion
 from eventcap.model.query.deformable import Scales
 from eventcap.model.query.pyramid import Fusion
 from eventcap.model.query.transformer import DecoderLayer, DeformableLayer, Positions
-from eventcap.model.records import Inputs, Proposals
+from eventcap.model.records import Inputs, Lesson, Proposals, Targets
 from eventcap.model.segments import generalised_iou
 
 FIRST_LENGTH_LOGIT = -2.0
 
 
-@dataclass(frozen=True)
-class QueryOutputs:
-    queries: Tensor  # (layers, videos, queries, width)
-    segments: Tensor  # (layers, videos, queries, 2)
-    label_logits: Tensor  # (layers, videos, queries, classes)
-    count_logits: Tensor  # (layers, videos, max_events + 1)
+class QuerySettings(EncoderSettings):
+    fusion: Annotated[Literal["late", "early"], ANY_CASE] = "late"
+    stream_width: Width = 256
+    feedforward_width: Count = 512
+    points: Count = 4
+    encoder_layers: Count = 2
+    decoder_layers: Count = 2
+    queries: Count = 35
+    max_events: Count = 10
+    counter_loss: Annotated[Literal["cross_entropy", "gaussian"], ANY_CASE] = "cross_entropy"
+    classification: bool = True  # also the network's key: without labels to learn, the head is one layer
 
 
 class Heads(nn.Module):
@@ -40,22 +48,26 @@ class Heads(nn.Module):
         before = references.logit(eps=1e-5)
         if before.shape[-1] == 1:
             before = nn.functional.pad(before, (0, 1), value=FIRST_LENGTH_LOGIT)
-        with torch.autocast(queries.device.type, enabled=False):  # bf16 would round times to 1/256 of the video
+        with in_fp32(queries):
             queries = queries.float()
             refined = (before + self.localisation(queries)).sigmoid()
             return refined, self.classification(queries), self.counter(queries.amax(1))
 
 
-class QueryDetector(nn.Module):
-    def __init__(self, dims: Sequence[int], classes: int, settings: Settings) -> None:
-        super().__init__()
+class QuerySegmenter(Segmenter):
+    Settings = QuerySettings
+    loss_weights: ClassVar = {"caption": 2.0, "localisation": 4.0, "classification": 2.0, "counter": 0.5}
+
+    def __init__(self, settings: QuerySettings, blueprint: Blueprint) -> None:
+        super().__init__(settings, blueprint)
         width, heads, levels, dropout = settings.width, settings.heads, settings.levels, settings.dropout
-        self.query_width, self.levels = width, levels
+        classes = len(blueprint.labels)
+        self.query_width = width
 
         def deformable_layer() -> DeformableLayer:
             return DeformableLayer(width, settings.feedforward_width, heads, levels, settings.points, dropout)
 
-        self.fusion = Fusion(dims, width, settings.stream_width, levels, late=settings.fusion == "late")
+        self.fusion = Fusion(blueprint.dims, width, settings.stream_width, levels, late=settings.fusion == "late")
         self.positions = Positions(width, levels)
         self.encoder = nn.ModuleList(deformable_layer() for _ in range(settings.encoder_layers))
         self.query_contents = nn.Parameter(torch.randn(settings.queries, width))
@@ -71,7 +83,7 @@ class QueryDetector(nn.Module):
         nn.init.zeros_(self.first_centre.bias)
 
     def forward(self, inputs: Inputs) -> QueryOutputs:
-        scales = Scales(inputs.layout.pyramid(self.levels))
+        scales = Scales(inputs.layout.pyramid(self.settings.levels))
         memory = self.fusion(inputs.streams, inputs.layout)
         positions = self.positions(scales, inputs.seconds)
         for layer in self.encoder:
@@ -79,7 +91,7 @@ class QueryDetector(nn.Module):
 
         queries = self.query_contents.expand(len(inputs.seconds), -1, -1)
         positions = self.query_positions.expand_as(queries)
-        with torch.autocast(queries.device.type, enabled=False):
+        with in_fp32(queries):
             references = self.first_centre(positions).sigmoid()
         by_layer = []
         for layer, heads in zip(self.decoder, self.heads, strict=True):
@@ -91,17 +103,25 @@ class QueryDetector(nn.Module):
             references = refined.detach()
         return QueryOutputs(*(torch.stack(parts) for parts in zip(*by_layer, strict=True)))
 
-    def propose(self, outputs: QueryOutputs, given: Sequence[Tensor] | None = None) -> list[Proposals]:
+    def criterion(self, outputs: QueryOutputs, targets: Targets) -> Lesson:
+        return query_criterion(outputs, targets, gaussian_counter=self.settings.counter_loss == "gaussian")
+
+    def propose(
+        self, outputs: QueryOutputs, least_confidence: float, given: Sequence[Tensor] | None
+    ) -> list[Proposals]:
         """The last layer's queries. Each `given` segment borrows the query that overlaps it best."""
         proposals = []
         for video, count in enumerate(outputs.count_logits[-1].argmax(1).tolist()):
-            segments, queries = outputs.segments[-1, video].clamp(0, 1), outputs.queries[-1, video]
+            segments = outputs.segments[-1, video].clamp(0, 1)
+            queries = outputs.queries[-1, video]
             labels = outputs.label_logits[-1, video].sigmoid()
-            if given is not None:
+            if given is None:
+                proposals.append(Proposals(segments, labels.amax(1), queries, labels, max(1, count)))
+            else:
                 nearest = generalised_iou(given[video][:, None], segments).argmax(1)
-                segments, queries, labels, count = given[video], queries[nearest], labels[nearest], len(nearest)
-            proposals.append(Proposals(segments, labels.amax(1), labels, queries, max(1, count)))
+                proposals.append(Proposals(given[video], labels[nearest].amax(1), queries[nearest], labels[nearest]))
         return proposals
 
-    def label_layers(self) -> list[nn.Linear]:
-        return [heads.classification.output for heads in self.heads if isinstance(heads, Heads)]
+    def named_rows(self) -> Mapping[nn.Module, Sequence[str]]:
+        layers = (heads.classification.output for heads in self.heads if isinstance(heads, Heads))
+        return dict.fromkeys(layers, self.blueprint.labels)

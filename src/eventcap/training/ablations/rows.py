@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from eventcap.core.errors import UsageError, listed
-from eventcap.core.settings import Settings, preset
+from eventcap.model.presets import preset
+from eventcap.model.settings import SYNONYMS, Settings
 
 METRICS = {"precision": "P", "recall": "R", "bleu4": "B4", "meteor": "M", "cider": "C"}
 TITLES = {1: "Against the baseline", 2: "Feature fusion", 3: "Semantic assistance", 4: "Maximum number of events"}
-VARIED = ("streams", "concepts", "concept_stream", "classification", "fusion", "max_events", "detector")
+VARIED = ("streams", "concepts", "concept_stream", "classification", "fusion", "max_events", "segmenter")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Row:
 def plan_rows(appearance: str, motion: str, changes: Mapping[str, object]) -> list[Row]:
     if appearance == motion:
         raise UsageError("--appearance and --motion must name two different streams.")
-    if fixed := [key for key in changes if key in VARIED]:
+    if fixed := [key for key in changes if SYNONYMS.get(key, key) in VARIED]:
         raise UsageError(f"ablate varies {listed(fixed)} itself, so --set cannot.")
     full = preset("paper").changed({**changes, "streams": (appearance, motion), "concept_stream": appearance})
     plain = full.changed({"concepts": False, "classification": False, "concept_stream": None})

@@ -1,0 +1,121 @@
+"""A new run's record and first weights."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from eventcap import __version__
+from eventcap.concepts.detection import Concepts, default_stream, train_concepts, training_fingerprint
+from eventcap.concepts.mining import mine_concepts
+from eventcap.concepts.stream import stored_concepts
+from eventcap.core.errors import EventcapError, UsageError
+from eventcap.core.progress import log
+from eventcap.core.settings import NetworkSettings
+from eventcap.core.vocabulary import Vocabulary
+from eventcap.dataset.batches.samples import read_sample
+from eventcap.dataset.corpus import Corpus
+from eventcap.hardware import Hardware
+from eventcap.inference.prediction import to_inputs
+from eventcap.model.settings import Settings, segmenter_class
+from eventcap.runs.record import UNLABELLED, RunRecord, Script
+from eventcap.runs.run import Run
+from eventcap.training.batches import to_targets
+from eventcap.training.finetuning import check_fits, copy_weights, weights_fingerprint
+
+VIDEOS_FOR_STATISTICS = 128
+ROWS_A_VIDEO_FOR_STATISTICS = 64
+MOST_SCRIPTS = 2000
+
+
+def new_run(
+    corpus: Corpus, settings: Settings, init: Path | None, hardware: Hardware, preset_name: str | None = None
+) -> Run:
+    """A record and an untrained network, or one that starts from the run `init`."""
+    settings = settings.changed({"streams": corpus.streams})
+    vocabulary = Vocabulary.from_sentences(corpus.sentences)
+    if not vocabulary.words:
+        raise EventcapError("The training captions hold no words, only punctuation.")
+    parent = Run.load(init) if init else None
+    if parent:
+        check_fits(parent.record, corpus)
+    words, stream, concepts = _choose_concepts(corpus, settings.network, parent, hardware)
+    record = RunRecord(
+        preset=preset_name,
+        settings=settings.values(),
+        recipes={stream: json.loads(corpus.cache.recipe(stream).to_json()) for stream in corpus.streams},
+        words=vocabulary.words,
+        labels=_labels(corpus) if settings.network.classification else (UNLABELLED,),
+        concepts=tuple(words),
+        concept_stream=stream,
+        scripts=_scripts(corpus),
+        training_ids=tuple(cached.video.id for cached in corpus.train.videos),
+        validation_ids=tuple(cached.video.id for cached in corpus.val.videos),
+        fingerprints=fingerprints(corpus, init),
+        versions={"eventcap": __version__, "torch": torch.__version__, "numpy": np.__version__},
+    )
+    torch.manual_seed(settings.training.seed)
+    run = Run.untrained(record)
+    if parent:
+        copy_weights(parent, run)
+        return run
+    if concepts and run.network.concept_detector:
+        run.network.concept_detector.load_state_dict(concepts.detector.state_dict())
+    _fit_statistics(run, corpus)
+    return run
+
+
+def fingerprints(corpus: Corpus, init: Path | None) -> dict[str, str]:
+    return corpus.fingerprints() | {"init": weights_fingerprint(init) if init else ""}
+
+
+def _labels(corpus: Corpus) -> tuple[str, ...]:
+    events = (event for cached in corpus.train.videos for event in cached.video.events)
+    return tuple(sorted({label for event in events for label in event.labels or (UNLABELLED,)}))
+
+
+def _scripts(corpus: Corpus) -> tuple[Script, ...]:
+    videos = [cached for cached in corpus.train.videos if cached.video.events]
+    return tuple(
+        tuple((round((e.start + e.end) / 2 / cached.duration, 3), e.sentence) for e in cached.video.events)
+        for cached in videos[:: -(-len(videos) // MOST_SCRIPTS)]
+    )
+
+
+def _choose_concepts(
+    corpus: Corpus, settings: NetworkSettings, parent: Run | None, hardware: Hardware
+) -> tuple[Sequence[str], str, Concepts | None]:
+    """The concept words, the stream that they are detected in, and the detector unless it is unused or inherited."""
+    candidates = [settings.concept_stream] if settings.concept_stream else corpus.streams
+    stream = default_stream(candidates)
+    if stream not in corpus.streams:
+        raise UsageError(f"concept_stream={stream} is not among the run's streams: {', '.join(corpus.streams)}.")
+    if not (settings.concepts or segmenter_class(settings).learns_concepts):
+        return (), stream, None
+    if settings.concepts and parent:
+        return parent.record.concepts, parent.record.concept_stream, None
+    stored = stored_concepts(corpus.cache)
+    if stored and stored.stream in candidates:
+        expected = training_fingerprint(corpus.train.videos, stored.stream, corpus.cache.recipe(stored.stream))
+        if stored.trained_on == expected:
+            log.info("Using the cache's %d concepts.", len(stored.words))
+            return stored.words, stored.stream, stored
+    words = mine_concepts(corpus.sentences)
+    log.info("The cache has no concepts from these training videos, so this run builds its own %d.", len(words))
+    detector = train_concepts(corpus.cache, corpus.train.videos, stream, words, hardware) if settings.concepts else None
+    return words, stream, detector
+
+
+@torch.no_grad()
+def _fit_statistics(run: Run, corpus: Corpus) -> None:
+    videos = corpus.train.videos
+    chosen = videos[:: -(-len(videos) // VIDEOS_FOR_STATISTICS)]
+    sparse = run.settings.changed({"max_rows": ROWS_A_VIDEO_FOR_STATISTICS, "resize_all": True}).network
+    samples = [read_sample(corpus.cache, cached, sparse) for cached in chosen]
+    processor = Hardware(torch.device("cpu"))
+    inputs = run.network.with_concepts(to_inputs(samples, processor))
+    targets = to_targets(samples, run, processor)
+    for part in (run.network.segmenter, run.network.describer):
+        part.fit(inputs, targets)
