@@ -80,7 +80,7 @@ def test_folder_layouts(cache, folder, files):
 def test_annotations_give_the_ids(cache, folder, tmp_path):
     (tmp_path / "ids.json").write_text('["a", "b", "c_rgb"]')
     (tmp_path / "others.json").write_text('["z"]')
-    source = folder({"v_a.npy": A, "Title-b.npy": B, "c_rgb.npy": A, "other.npy": B})
+    source = folder({"v_a.npy": A, "Title [b].npy": B, "c_rgb.npy": A, "other.npy": B})
     summary = import_features(str(source), str(cache.directory), "s", annotations=str(tmp_path / "ids.json"))
     assert summary.unmatched == ["other"]
     assert summary.coverage[str(tmp_path / "ids.json")].describe() == "3 of 3 videos"

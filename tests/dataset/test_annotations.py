@@ -90,7 +90,7 @@ def test_quirks_are_kept_and_counted_in_one_line(save, caplog):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (one_video(timestamps=[[3, 2]]), r"video 'a', event 1: the end \(2 s\) is before the start"),
+        (one_video(timestamps=[[3, -2]]), r"video 'a', event 1: the end is negative \(-2 s\)"),
         (one_video(timestamps=[[-1, 2]]), "negative"),
         (one_video(timestamps=[[1, float("nan")]]), "end nan is not a time"),
         (one_video(timestamps=[[True, 2]]), "not a time"),
@@ -104,7 +104,7 @@ def test_quirks_are_kept_and_counted_in_one_line(save, caplog):
         ([{"video_id": "a", "steps": STEPS}], "should be under 'step', but it has 'steps'"),
         ([{"video_id": "a"}, {"video_id": "a"}], "listed twice"),
         ([{"id": "a"}], "entry 1.*'video_id'"),
-        ({"results": {"a": []}}, "predictions, not annotations"),
+        ({"results": {"a": [3]}}, "video 'a': 'results' must hold a list of objects"),
         ('{"a": {}, "a": {}}', "'a' appears twice"),
         ('{"a": {', "not valid JSON.*line 1"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),
@@ -118,10 +118,19 @@ def test_errors_name_the_file_and_the_cause(save, content, cause):
         read_annotations(save(content))
 
 
+def test_an_event_that_ends_before_it_starts_is_kept_and_counted(save, caplog):
+    document = one_video(timestamps=[[1, 2], [5.6, 5.1], [6, 8]], sentences=["x"] * 3) | {"b": one_video()["a"]}
+    with caplog.at_level(logging.INFO, "eventcap"):
+        videos = read_annotations(save(document)).videos
+    assert list(videos) == ["a", "b"]
+    assert videos["a"].events[1] == Event(5.6, 5.1, "x")
+    assert "1 ending before they start (a at 5.6 s)" in caplog.text
+
+
 def test_faults_are_reported_ten_at_a_time(save):
     with pytest.raises(EventcapError) as caught:
-        read_annotations(save(one_video(timestamps=[[2, 1]] * 30, sentences=["x"] * 30)))
-    assert str(caught.value).count("before the start") == 10
+        read_annotations(save(one_video(timestamps=[[-2, 1]] * 30, sentences=["x"] * 30)))
+    assert str(caught.value).count("is negative") == 10
 
 
 def test_a_file_past_the_size_limit_is_refused(save, monkeypatch):

@@ -27,14 +27,14 @@ def annotated(**durations):
 
 
 def test_other_spellings_are_found_and_the_best_duration_is_taken(cache):
-    fill(cache, "rgb", {"v_a": 10, "Title-b": 20})
+    fill(cache, "rgb", {"v_a": 10, "Title [b]": 20})
     fill(cache, "swin", {"a": 10.4, "b": 20.4}, "backbone")
     imported = find_cached(annotated(a=9.5, b=None), cache, ["rgb"], skip_missing=False)
     assert [video.duration for video in imported.videos] == [9.5, 20]
     both = find_cached(annotated(a=9.5, b=None), cache, ["rgb", "swin"], skip_missing=False)
     assert [video.duration for video in both.videos] == [10.4, 20.4]
-    assert both.videos[1].cache_ids == {"rgb": "Title-b", "swin": "b"}
-    assert both.videos[1].sources == {"rgb": "rgb/Title-b", "swin": "swin/b"}
+    assert both.videos[1].cache_ids == {"rgb": "Title [b]", "swin": "b"}
+    assert both.videos[1].sources == {"rgb": "rgb/Title [b]", "swin": "swin/b"}
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_the_tolerance_is_two_seconds_two_percent_or_one_imported_row(cache, cac
 
 
 def test_missing_videos_stop_a_command_with_ids_and_causes(cache):
-    fill(cache, "rgb", {"a": 10, "short": 5, "one-tied": 10, "two-tied": 10, "cut": 10})
+    fill(cache, "rgb", {"a": 10, "short": 5, "one [tied]": 10, "two [tied]": 10, "cut": 10})
     cache.path("rgb", "cut").write_bytes(b"cut")
     with pytest.raises(EventcapError) as caught:
         find_cached(annotated(a=10, gone=10, short=10, tied=10, cut=10), cache, ["rgb"], skip_missing=False)
@@ -57,7 +57,7 @@ def test_missing_videos_stop_a_command_with_ids_and_causes(cache):
         "Damaged files in 'rgb': cut",
         "'rgb': gone",
         "short (5.0 s cached, 10.0 s",
-        "one-tied or two-tied",
+        "one [tied] or two [tied]",
         "--skip-missing",
     ):
         assert part in str(caught.value)

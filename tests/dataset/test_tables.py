@@ -123,7 +123,7 @@ def test_letter_case_tells_youtube_ids_and_videos_of_other_lengths_apart(read):
         ("video,start (ms),end,caption\na,1,2,x", r"no column named start.*'start \(ms\)'"),
         ("video,start,end,text,sentence\na,1,2,x,y", "several columns could be 'caption'"),
         (HEADER, "lists no videos"),
-        ("Title\n" + HEADER + "\na,5,2,x", "row 4: the end .* before the start"),
+        ("Title\n" + HEADER + "\na,-5,2,x", "row 4: the start is negative"),
         (HEADER + "a,1,,x", "row 2: the end is missing"),
         (HEADER + "a,1,2,x\n,3,4,y", "row 3: the video is missing"),
         (HEADER + "a,23:50,24:10:00,x", "24.2 hours into the video.*Excel"),
@@ -133,7 +133,12 @@ def test_letter_case_tells_youtube_ids_and_videos_of_other_lengths_apart(read):
         (HEADER + "a,1,2,Blend, then set", "5 cells, and the header 4.*needs quotes"),
         ("video,start,end,caption,labels\na,1,2,x,\na,1,2,Blend, then set,", "row 3.*needs quotes"),
         (HEADER + 'a,1,2,"Blend\na,3,4,Set', "row 2: a quotation mark"),
-        (HEADER + "one/a.mp4,1,2,x\ntwo/a.mp4,1,2,x", "another folder than in row 2"),
+        (HEADER + "a,10,2,x\na,20,3,y\na,0,4,z", "2 of 3 events end before they start.*swapped"),
+        ("video,start,end,caption,labels\na,1,2,open the jar, then pour", "row 2: 'then pour' could be the end"),
+        ("video,start,end,caption,labels\na,1,2,stir,hand\na,3,4,stir, gently", "row 3: 'gently' could be the end"),
+        ("video, start, end, caption, notes\na, 1, 2, open the jar, then pour", "row 2: 'then pour' could be the end"),
+        ("video,start,end,description,action\na,1,2,kitchen,open\na,3,4,kitchen,pour", "may be the video's own"),
+        ("movie,start,end,caption\na,1,2,x", "no column named video.*'movie'"),
         ("video,start,end,caption,duration\na,1,2,x,9\na,3,4,x,19", "19 s here and 9 s in row 2"),
         ("video,start,end,caption,duration\na,1,3,x,2\na,3,7,x,4", "each event's length"),
         ("video,start,end,caption,duration\na,130,140,x,120", r"row 2: the start \(130 s\) is past .*\(120 s\)\.$"),
@@ -193,3 +198,32 @@ def test_an_id_that_became_a_date_and_a_damaged_workbook(workbook):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(EventcapError, match="not a readable workbook"):
         read_annotations(path)
+
+
+@pytest.mark.parametrize(
+    "rows", ['a,1,2,"stir", hand', "a, 1, 2, stir, hand", "a,1,2,stir,hand", "a,1,2,stir, hand\nb,1,2,wave,hand"]
+)
+def test_a_label_after_a_caption_is_read_where_nothing_is_in_doubt(read, rows):
+    assert read("video,start,end,caption,labels\n" + rows)["a"].events == (Event(1, 2, "stir", ("hand",)),)
+
+
+@pytest.mark.parametrize(
+    ("files", "ids"),
+    [
+        (["day1/clip.mp4", "day2/clip.mp4", "day2/other.mp4"], ["day1/clip", "day2/clip", "other"]),
+        (["D:\\all\\day1\\clip.mp4", "D:\\all\\day2\\clip.mp4"], ["day1/clip", "day2/clip"]),
+        (["a/cam/clip.mp4", "b/cam/clip.mp4", "./A/cam/clip.mp4"], ["a/cam/clip", "b/cam/clip"]),
+        (["videos/clip.mp4", "clip.mp4", "/home/videos/clip.mp4"], ["clip"]),
+    ],
+)
+def test_an_id_has_folders_only_where_they_tell_videos_apart(read, files, ids):
+    assert list(read(HEADER + "".join(f"{file},1,2,x\n" for file in files))) == ids
+
+
+def test_a_reversed_row_is_kept(read):
+    assert read(HEADER + "a,5,2,x\na,6,7,y")["a"].events == (Event(5, 2, "x"), Event(6, 7, "y"))
+
+
+def test_quotation_marks_in_a_tab_separated_file_may_be_plain_text(read):
+    videos = read(HEADER.replace(",", "\t") + 'a\t1\t2\t"Go" he says')
+    assert videos["a"].events == (Event(1, 2, '"Go" he says'),)

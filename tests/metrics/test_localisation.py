@@ -1,9 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from eventcap import Event, EventcapError
 from eventcap.core.records import Video
-from eventcap.metrics.localisation import localisation_scores, tiou
+from eventcap.metrics.localisation import MOST_OVERLAPS, localisation_scores, tiou
 
 
 def events(*segments):
@@ -35,12 +37,34 @@ def test_videos_with_no_predictions_count_as_zero():
     assert scores == pytest.approx({"precision": 25, "recall": 12.5, "f1": 50 / 3})
 
 
-def test_only_a_videos_first_thousand_predictions_count():
+def test_predictions_past_the_first_thousand_count():
     predictions = {"a": events(*[(0, 1)] * 1000, (2, 3))}
     scores = localisation_scores(predictions, [annotated(a=[(0, 1), (2, 3)])])
-    assert (scores["precision"], scores["recall"]) == (100, 50)
+    assert (scores["precision"], scores["recall"]) == (100, 100)
 
 
 def test_annotations_with_no_events_are_an_error():
     with pytest.raises(EventcapError, match="no events"):
         localisation_scores({"a": events((0, 1))}, [annotated(a=[])])
+
+
+def test_a_reversed_annotation_matches_nothing_and_counts_as_missed():
+    scores = localisation_scores({"a": events((0, 1), (4, 6))}, [annotated(a=[(0, 1), (6, 4)])])
+    assert (scores["precision"], scores["recall"]) == (50, 50)
+
+
+def test_ten_thousand_events_need_no_table_of_all_pairs():
+    true = [(3 * n, 3 * n + 4) for n in range(10_000)]
+    predictions = {"a": events(*true[2000:])}
+    files = [annotated(a=true)]
+    tracemalloc.start()
+    scores = localisation_scores(predictions, files)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (scores["precision"], scores["recall"]) == pytest.approx((100, 80))
+    assert peak < 20e6
+
+
+def test_too_many_overlaps_are_refused():
+    with pytest.raises(EventcapError, match=f"'a' has more than {MOST_OVERLAPS:,} overlaps"):
+        localisation_scores({"a": events(*[(0, 1)] * 10_000)}, [annotated(a=[(0, 1)] * 10_000)])

@@ -131,3 +131,25 @@ def test_intervals_and_paired_comparison(scorer):
     assert (compare(scores, scores)["soda_c"].interval, compare(scores, scores)["soda_c"].p_value) == ((0, 0), 1)
     with pytest.raises(ValueError, match="same videos"):
         compare(scores, replace(other, video_ids=other.video_ids[1:]))
+
+
+def test_every_score_counts_the_events_past_the_first_thousand(scorer):
+    true = in_a_row(*[SENTENCES[0]] * 1500)
+    own = in_a_row(*[SENTENCES[0]] * 1000, *["?!"] * 500)
+    scores = scorer.score({"a": own}, [annotated({"a": true})])
+    assert (scores.recall, scores.rouge_l, scores.soda_c) == pytest.approx((100, 200 / 3, 200 / 3))
+
+
+@pytest.mark.parametrize(
+    ("true", "near"),
+    [
+        ("把米倒进锅里再加水", "把米倒进碗里"),
+        ("米を鍋に入れて水を加える", "米をボウルに入れる"),
+        ("เทข้าวลงในหม้อ", "เทข้าวลงในชาม"),
+    ],
+)
+def test_text_without_spaces_gets_credit_for_a_near_miss(scorer, true, near):
+    systems = [{"a": in_a_row(sentence)} for sentence in (true, near, "不知道")]
+    exact, close, wrong = scorer.score_each(systems, [annotated({"a": in_a_row(true)})])
+    for name in ("meteor", "rouge_l", "soda_c"):
+        assert exact[name] == pytest.approx(100) and 15 < close[name] < 90 and wrong[name] == 0

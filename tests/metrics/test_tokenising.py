@@ -23,6 +23,11 @@ def test_other_scripts_keep_their_letters_and_marks():
     assert tokenise(sentences, Text.unicode) == ["нанесите крем потом пудру", "क्रीम लगाएँ", "crème brûlée"]
 
 
+def test_scripts_without_spaces_are_split_into_letters_with_their_marks():
+    sentences = ["加入200ml水。", "ｶﾞﾗｽを洗う", "เทข้าว", "밥을 붓다"]
+    assert tokenise(sentences, Text.unicode) == ["加 入 200ml 水", "ガ ラ ス を 洗 う", "เ ท ข้ า ว", "밥을 붓다"]
+
+
 def test_paragraphs_keep_letters_only():
     assert tokenise_paragraph(["Add 2 eggs", "Don't stir."], Text.official) == "add eggs don t stir"
 
@@ -32,6 +37,7 @@ def test_paragraphs_keep_letters_only():
     [
         (["Нанесите крем"], Text.unicode),
         (["Die Creme mit dem Pinsel gleichmäßig auf die Haut auftragen"] * 10, Text.unicode),
+        (["把米倒进锅里再加水"] * 2 + ["Stir the onions into the sauce"] * 20, Text.unicode),
         (["A man walks into a café", "He sits down"], Text.official),
         (["Sauté the onions"] * 10 + ["Stir the onions into the sauce"] * 500, Text.official),
         (["“Stir”，then bake…"], Text.official),

@@ -28,8 +28,8 @@ def test_folders_are_searched_and_other_files_ignored(tmp_path):
 
 
 def test_annotated_ids_name_the_videos_and_the_rest_are_listed(tmp_path, caplog):
-    make(tmp_path, "My look--abc.mp4", "Part 2 [v_def].webm", "other.mp4")
-    assert set(find_sources([tmp_path], annotated=["-abc", "v_def", "absent"])) == {"-abc", "v_def"}
+    make(tmp_path, "My look--2FjMSPITn8.mp4", "Part 2 [v_def].webm", "other.mp4")
+    assert set(find_sources([tmp_path], annotated=["-2FjMSPITn8", "v_def", "absent"])) == {"-2FjMSPITn8", "v_def"}
     assert "other.mp4" in caplog.text
 
 

@@ -1,27 +1,31 @@
 """One set of records from every form of annotation file."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Any
 
-from eventcap.core.errors import EventcapError
-from eventcap.core.ids import fold
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.ids import IdMatcher, fold
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Video
-from eventcap.dataset.readers.published import read_corpus
-from eventcap.dataset.readers.sheets import read_delimited, read_workbook
-from eventcap.dataset.readers.tables import Row, read_table
-from eventcap.dataset.readers.text_files import parse_json, read_text
+from eventcap.dataset.readers.folders import read_folder
+from eventcap.dataset.readers.forms import Listing, read_file
+from eventcap.dataset.readers.rows import Row
+from eventcap.dataset.readers.source import Source
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")  # the last four get advice on how to save them
 _ROUNDING_SECONDS = 0.05  # ActivityNet rounds its ends and its durations separately
 
 
 @dataclass(frozen=True)
 class Annotations:
-    """A file's videos by id, with times and sentences as the file has them. Only a user's table has `rows`."""
+    """A file's videos by id, with times and sentences as the file has them. Forms that name video files have `rows`.
+
+    The last of a list of chapters ends at infinity, until `ending_at` is given the video's duration.
+    """
 
     path: Path
     videos: dict[str, Video]
@@ -33,22 +37,35 @@ class Annotations:
         """The file and its subset, as the user names them."""
         return f"{self.path}:{self.subset}" if self.subset else str(self.path)
 
+    def matcher(self) -> IdMatcher:
+        """One that knows the folders in which the file says that its videos are."""
+        deepest = {video_id: max(rows, key=lambda row: len(row.folders)) for video_id, rows in self.rows.items()}
+        paths = {video_id: "/".join([*row.folders, video_id.rpartition("/")[2]]) for video_id, row in deepest.items()}
+        return IdMatcher(self.videos, paths)
+
 
 def read_annotations(path: str | Path) -> Annotations:
-    """Read any supported form. `file.json:validation` chooses a subset of YouCook2, and `file.xlsx:Val` a sheet.
-
-    Events keep a JSON file's order. A table's are sorted by start, since spreadsheets get sorted by any column.
-    """
+    """Read a file of any supported form, or a folder of them. A colon chooses a part, as in `file.json:validation`."""
     file, subset = _split_subset(Path(path))
-    videos, rows = _read_any_form(file, subset)
-    annotations = Annotations(file, _with_one_spelling_of_each_label(videos), subset, rows)
-    if not videos:
-        raise EventcapError(f"{annotations.name}: the file lists no videos.")
-    quirks = count_quirks(videos.values())
-    if quirks:
-        counts = ", ".join(f"{count:,} {quirk}" for quirk, count in quirks.items())
-        log.info("%s: irregular events, kept as they are: %s.", annotations.name, counts)
-    return annotations
+    return _annotations(read_folder(file, subset) if file.is_dir() else read_file(Source(file, subset)), file, subset)
+
+
+def parse_annotations(document: Any, origin: str) -> Annotations:
+    """Read JSON that is already parsed. Errors name `origin`."""
+    source = Source(Path(origin))
+    source.is_json = True
+    source.document = document
+    return _annotations(read_file(source), source.path, None)
+
+
+def is_open_ended(events: Iterable[Event]) -> bool:
+    return any(event.end == math.inf for event in events)
+
+
+def ending_at(video: Video, duration: float) -> Video:
+    """With an end for the event that lasts as long as the video, if it has one."""
+    events = (replace(event, end=duration) if event.end == math.inf else event for event in video.events)
+    return replace(video, events=tuple(events))
 
 
 def count_quirks(videos: Iterable[Video]) -> Counter[str]:
@@ -63,19 +80,27 @@ def count_quirks(videos: Iterable[Video]) -> Counter[str]:
         quirks["out of order"] += sum(later.start < earlier.start for earlier, later in pairwise(video.events))
         quirks["overlapping"] += sum(event.start < end for event, end in zip(by_start[1:], latest_ends, strict=False))
         quirks["repeated"] += len(by_start) - len(set(by_start))
+        quirks["ending before they start"] += sum(event.end < event.start for event in by_start)
     return +quirks
 
 
-def _read_any_form(file: Path, subset: str | None) -> tuple[dict[str, Video], dict[str, list[Row]]]:
-    suffix = file.suffix.lower()
-    if suffix in _WORKBOOKS:
-        return read_table(read_workbook(file, subset), file)
-    text = read_text(file)
-    if suffix in (".json", ".jsonl") or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "["))):
-        return read_corpus(parse_json(text, file), file, subset), {}
-    if subset is not None:
-        raise EventcapError(f"{file}: a text table has no subsets, so ':{subset}' chooses nothing.")
-    return read_table(read_delimited(text, file), file)
+def _annotations(listing: Listing, path: Path, subset: str | None) -> Annotations:
+    annotations = Annotations(path, _with_one_spelling_of_each_label(listing.videos), subset, listing.rows)
+    if not listing.videos:
+        raise EventcapError(f"{annotations.name}: it lists no videos.")
+    events = [(video.id, event) for video in listing.videos.values() for event in video.events]
+    backward = [f"{name} at {event.start:g} s" for name, event in events if event.end < event.start]
+    if len(backward) > max(1, len(events) / 2):
+        raise EventcapError(
+            f"{annotations.name}: {len(backward)} of {len(events)} events end before they start "
+            f"({listed(backward, 3)}). Are starts and ends swapped, or are the ends lengths?"
+        )
+    quirks = count_quirks(listing.videos.values())
+    if quirks:
+        counts = ", ".join(f"{count:,} {quirk}" for quirk, count in quirks.items())
+        examples = f" ({listed(backward, 3)})" if backward else ""
+        log.info("%s: irregular events, kept as they are: %s%s.", annotations.name, counts, examples)
+    return annotations
 
 
 def _with_one_spelling_of_each_label(videos: dict[str, Video]) -> dict[str, Video]:
@@ -93,6 +118,6 @@ def _with_one_spelling_of_each_label(videos: dict[str, Video]) -> dict[str, Vide
 
 def _split_subset(path: Path) -> tuple[Path, str | None]:
     name, _, subset = path.name.rpartition(":")
-    if name and subset and not path.exists() and (path.parent / name).is_file():
+    if subset not in ("", path.name) and not path.exists() and (path.parent / name).exists():
         return path.parent / name, subset
     return path, None

@@ -7,13 +7,12 @@ from pathlib import Path
 
 from eventcap.core.cache import DamagedEntryError, Entry, FeatureCache
 from eventcap.core.errors import EventcapError, listed
-from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
 from eventcap.core.records import Video
-from eventcap.dataset.annotations import Annotations, read_annotations
+from eventcap.dataset.annotations import Annotations, ending_at, read_annotations
 from eventcap.dataset.durations import compare_durations, uncertainty
 from eventcap.dataset.readers.fields import Problems
-from eventcap.dataset.readers.tables import check_within
+from eventcap.dataset.readers.rows import check_within
 
 AnnotationPaths = str | Path | Annotations | Sequence[str | Path | Annotations]
 
@@ -93,11 +92,13 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
             continue
         duration = durations[name]
         held_as = {stream: cache_ids[stream][name] for stream in streams}
-        videos.append(CachedVideo(video, held_as, duration, {s: entries[s][name].source for s in streams}))
+        videos.append(
+            CachedVideo(ending_at(video, duration), held_as, duration, {s: entries[s][name].source for s in streams})
+        )
         if video.duration is None:  # the reader has checked the others
             margin = min(uncertainty(entries[stream][name]) for stream in streams)
             for row in annotations.rows.get(name, ()):
-                with problems.at(f"row {row.number}"):
+                with problems.at(row.place):
                     check_within(row, duration, margin)
     problems.raise_any()
     return Coverage(tuple(videos), len(annotations.videos), (*causes, *disagreements))
@@ -105,7 +106,7 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
 
 def _locate(annotations: Annotations, held: list[str], stream: str) -> tuple[dict[str, str], list[str]]:
     """Cache ids by annotated id, and why other videos have none."""
-    claims = IdMatcher(annotations.videos).claims(held)
+    claims = annotations.matcher().claims(held)
     exact = set(held)
     for name, rows in annotations.rows.items():
         if len(spellings := sorted({row.name for row in rows} & exact)) > 1:

@@ -22,15 +22,11 @@ def read_predictions(path: str | Path) -> dict[str, list[Event]]:
 
 def parse_predictions(data: object, origin: str) -> dict[str, list[Event]]:
     """Read the submission form, with or without its wrapper. Events may be `Event`s. Errors name `origin`."""
-    if isinstance(data, Mapping) and isinstance(data.get("results"), Mapping):
-        data = data["results"]
-    elif isinstance(data, Mapping):
-        data = {name: events for name, events in data.items() if name not in ("version", "external_data")}
-    else:
+    if not isinstance(data, Mapping):
         raise EventcapError(f'{origin}: not predictions. The form is one object: {{"<video id>": [{_EVENT_FORM}]}}.')
     predictions: dict[str, list[Event]] = {}
     problems = Problems(origin)
-    for video_id, events in data.items():
+    for video_id, events in submitted_events(data).items():
         with problems.at(f"video '{video_id}'"):
             if isinstance(events, Mapping) and "timestamps" in events:
                 raise EventcapError(f"{origin}: this holds annotations, not predictions.")
@@ -45,6 +41,13 @@ def parse_predictions(data: object, origin: str) -> dict[str, list[Event]]:
     if backward:
         log.warning("%s: predictions that end before they start, and so match nothing: %d.", origin, backward)
     return predictions
+
+
+def submitted_events(document: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """The part of a submission that lists events by video, whether or not it has the wrapper."""
+    if isinstance(document.get("results"), Mapping):
+        return document["results"]
+    return {name: events for name, events in document.items() if name not in ("version", "external_data")}
 
 
 def write_predictions(path: str | Path, predictions: Predictions, *, bare: bool = False) -> None:

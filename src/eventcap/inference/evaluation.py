@@ -42,7 +42,7 @@ def evaluate(
     scores zero, or is left out with `skip_missing`. With a run, the options of `predict` apply.
     """
     _check_options(predictions, run, report, videos, predict_options)
-    files = load_annotations(annotations)
+    files = load_annotations(annotations, predict_options.get("cache"))
     given = [source for source in (predictions, compare) if source is not None]
     inputs = [source for source in given if isinstance(source, str | Path)]
     check_outputs([per_video, report], inputs=[*inputs, *(file.path for file in files)])

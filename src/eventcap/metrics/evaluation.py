@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,20 @@ from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import IdMatcher
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions, Video
-from eventcap.dataset.annotations import Annotations, read_annotations
+from eventcap.dataset.annotations import Annotations, is_open_ended, parse_annotations, read_annotations
 from eventcap.dataset.predictions import parse_predictions, read_predictions
-from eventcap.dataset.readers.published import read_corpus
 from eventcap.metrics.localisation import References, scored_videos
 
 PredictionSource = str | os.PathLike[str] | Mapping[str, Any]
 AnnotationSource = PredictionSource | Annotations
 
+_OFFICIAL_MOST_PREDICTIONS = 1000
 
-def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> list[Annotations]:
-    """Read annotations, and refuse any that cannot be scored against."""
+
+def load_annotations(
+    sources: AnnotationSource | Sequence[AnnotationSource], cache: str | Path | None = None
+) -> list[Annotations]:
+    """Read annotations, and refuse any that cannot be scored against. A `cache` gives last chapters their ends."""
     if isinstance(sources, str | os.PathLike | Mapping | Annotations):
         sources = [sources]
     if not sources:
@@ -30,7 +34,7 @@ def load_annotations(sources: AnnotationSource | Sequence[AnnotationSource]) -> 
         if len(empty) == len(file.videos):
             raise EventcapError(f"{file.name}: it has no events, so there is nothing to score against.")
         _warn_of(empty, f"{file.name}: videos with no events are not scored")
-    return files
+    return [_with_ends(file, Path(cache)) for file in files] if cache else files
 
 
 def load_predictions(source: PredictionSource, references: References, *, skip_missing: bool) -> dict[str, list[Event]]:
@@ -56,6 +60,8 @@ def load_predictions(source: PredictionSource, references: References, *, skip_m
     renamed = [f"{name} as {video_id}" for video_id, (name,) in claims.items() if name != video_id]
     if renamed:
         log.info("%s: scored under the annotated ids: %s.", origin, listed(renamed, 3))
+    long = [name for (name,) in claims.values() if len(named[name]) > _OFFICIAL_MOST_PREDICTIONS]
+    _warn_of(long, f"{origin}: scored whole, though the 2018 evaluator reads only the first 1,000 events of each")
     return {video_id: named[name] for video_id, (name,) in claims.items()}
 
 
@@ -69,6 +75,18 @@ def videos_in(systems: Collection[Predictions], references: References) -> list[
     return [videos for videos in kept if videos]
 
 
+def _with_ends(file: Annotations, directory: Path) -> Annotations:
+    from eventcap.core.cache import FeatureCache  # scoring a file need not wait for h5py
+    from eventcap.dataset.coverage import survey
+
+    cache = FeatureCache(directory)
+    for stream in cache.streams():
+        if any(is_open_ended(video.events) for video in file.videos.values()):
+            ended = {cached.video.id: cached.video for cached in survey(file, cache, [stream]).videos}
+            file = replace(file, videos=file.videos | ended)
+    return file
+
+
 def _warn_of(video_ids: Sequence[str], what: str) -> None:
     if video_ids:
         log.warning("%s (%d): %s.", what, len(video_ids), listed(video_ids))
@@ -79,7 +97,6 @@ def _annotations(source: AnnotationSource) -> Annotations:
         return source
     if isinstance(source, str | os.PathLike):
         return read_annotations(Path(source))
-    origin = Path("annotations")
     if isinstance(source, Mapping) and all(isinstance(video, Video) for video in source.values()):
-        return Annotations(origin, dict(source))
-    return Annotations(origin, read_corpus(source, origin, None))
+        return Annotations(Path("annotations"), dict(source))
+    return parse_annotations(source, "annotations")

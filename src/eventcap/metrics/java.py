@@ -83,7 +83,7 @@ class JavaProgram:
         except queue.Empty:
             raise JavaError(f"{self._name} gave no answer for {SILENCE_LIMIT_SECONDS:g} s.") from None
         answers = output.decode().splitlines()
-        if len(answers) != len(lines) or (last and self._process.wait()):
+        if awaited > 0 or (last and (awaited < 0 or self._process.wait())):
             self._errors.seek(0)
             said = textwrap.shorten(self._errors.read().decode(errors="replace"), 300)
             raise JavaError(f"{self._name} stopped early, with {len(answers)} of {len(lines)} answers. {said}")

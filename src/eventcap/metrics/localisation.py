@@ -1,16 +1,18 @@
 """Where predicted and annotated events overlap, and the precision and recall that follow. Needs no Java."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from eventcap.core.errors import EventcapError
 from eventcap.core.records import Event, Predictions, Video
+from eventcap.dataset.annotations import is_open_ended
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
-MOST_PREDICTIONS = 1000
-"""The 2018 protocol reads this many of a video's predictions. SODA reads them all."""
+MOST_OVERLAPS = 1_000_000
+_COMPARISONS_AT_ONCE = 1 << 20
 
 References = Sequence[Mapping[str, Video]]
 """One mapping from ids to videos for each annotation file."""
@@ -54,20 +56,38 @@ def find_overlaps(predictions: Predictions, references: References, video_id: st
     by_file = []
     for videos in references:
         annotated = videos[video_id].events if video_id in videos else ()
-        table = tiou(segments_of(predicted)[:, None], segments_of(annotated))
-        rows, columns = table.nonzero()
-        pairs = zip(rows.tolist(), columns.tolist(), table[rows, columns].tolist(), strict=True)
-        by_file.append(Overlaps(predicted, annotated, list(pairs)))
+        if is_open_ended(annotated):
+            raise EventcapError(
+                f"The last chapter of '{video_id}' has no end to score against. "
+                "Add a last line to its list with only the video's length, such as 12:34."
+            )
+        pairs = list(islice(_overlapping(segments_of(predicted), segments_of(annotated)), MOST_OVERLAPS + 1))
+        if len(pairs) > MOST_OVERLAPS:
+            raise EventcapError(
+                f"Video '{video_id}' has more than {MOST_OVERLAPS:,} overlaps between predicted and annotated events, "
+                "which is the most that can be scored."
+            )
+        by_file.append(Overlaps(predicted, annotated, pairs))
     return by_file
+
+
+def _overlapping(predicted: np.ndarray, annotated: np.ndarray) -> Iterator[tuple[int, int, float]]:
+    step = 1 + _COMPARISONS_AT_ONCE // max(len(annotated), 1)
+    for first in range(0, len(predicted), step):
+        part = predicted[first : first + step]
+        rows, columns = ((part[:, :1] < annotated[:, 1]) & (annotated[:, 0] < part[:, 1:])).nonzero()
+        values = tiou(part[rows], annotated[columns])
+        pairs = zip((first + rows).tolist(), columns.tolist(), values.tolist(), strict=True)
+        yield from (pair for pair in pairs if pair[2] > 0)
 
 
 def precision_and_recall(by_file: Sequence[Overlaps], threshold: float) -> tuple[float, float]:
     """A video's, from 0 to 1. Each takes the annotation file that suits it best."""
     precision = recall = 0.0
     for overlaps in by_file:
-        hits = [(own, true) for own, true, overlap in overlaps.pairs if overlap > threshold and own < MOST_PREDICTIONS]
+        hits = [(own, true) for own, true, overlap in overlaps.pairs if overlap > threshold]
         if hits:
-            precision = max(precision, len({own for own, _ in hits}) / min(len(overlaps.predicted), MOST_PREDICTIONS))
+            precision = max(precision, len({own for own, _ in hits}) / len(overlaps.predicted))
             recall = max(recall, len({true for _, true in hits}) / len(overlaps.annotated))
     return precision, recall
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from eventcap.metrics.localisation import MOST_PREDICTIONS, THRESHOLDS, Overlaps, precision_and_recall
+from eventcap.metrics.localisation import THRESHOLDS, Overlaps, precision_and_recall
 from eventcap.metrics.meteor import Meteor, meteor_score
 from eventcap.metrics.scores import THRESHOLD_METRICS, Statistics
 from eventcap.metrics.soda import soda_c
@@ -41,11 +41,11 @@ def video_statistics(videos: Sequence[Sequence[Overlaps]], tokens: Mapping[str, 
 
 def _caption_pairs(by_file: Sequence[Overlaps], threshold: float, tokens: Mapping[str, str]) -> list[tuple[str, str]]:
     """A video's (hypothesis, reference) pairs at one threshold, pooled over files."""
-    predicted = by_file[0].predicted[:MOST_PREDICTIONS]
+    predicted = by_file[0].predicted
     references: list[list[str]] = [[] for _ in predicted]
     for overlaps in by_file:
         for own, true, overlap in overlaps.pairs:
-            if overlap >= threshold and own < MOST_PREDICTIONS:
+            if overlap >= threshold:
                 references[own].append(overlaps.annotated[true].sentence)
     matches = zip(predicted, references, strict=True)
     return [(tokens[event.sentence], tokens[true]) for event, found in matches for true in found or [NO_MATCH]]

@@ -8,7 +8,7 @@ from eventcap import __version__
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import progress
 from eventcap.core.records import Predictions
-from eventcap.metrics.localisation import MOST_PREDICTIONS, THRESHOLDS, References, find_overlaps, scored_videos
+from eventcap.metrics.localisation import THRESHOLDS, References, find_overlaps, scored_videos
 from eventcap.metrics.meteor import Meteor
 from eventcap.metrics.paragraphs import paragraph_scores
 from eventcap.metrics.protocol import NO_MATCH, video_statistics
@@ -113,6 +113,6 @@ def _refuse_long(texts_by_video: Iterable[tuple[str, str]], most: int, what: str
 
 def _signature(references: References, video_ids: Sequence[str], text: Text) -> str:
     return (
-        f"protocol:activitynet-2018|tiou:{','.join(map(str, THRESHOLDS))}|top:{MOST_PREDICTIONS}|refs:{len(references)}"
+        f"protocol:activitynet-2018|tiou:{','.join(map(str, THRESHOLDS))}|top:all|refs:{len(references)}"
         f"|videos:{len(video_ids)}|text:{text}|meteor:1.5|soda:c|eventcap:{__version__}"
     )

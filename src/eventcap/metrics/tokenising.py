@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import cache
 
 from eventcap.metrics.java import filter_lines
 
@@ -16,6 +17,8 @@ _PUNCTUATION = frozenset({"''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "-
 _FENCE = 'The "\'" .'
 _UNPRINTABLE = re.compile(r"[^ -~]")
 _PARAGRAPH_WORD = re.compile(r"[a-zA-Z]+")
+# How the Unicode names of letters begin, in the scripts that put no spaces between words.
+_UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR")
 
 
 class Text(StrEnum):
@@ -27,8 +30,9 @@ class Text(StrEnum):
 
 def choose_text(annotated: Iterable[str]) -> Text:
     """The official way, unless erasing non-ASCII letters would spoil the corpus rather than the odd loan word."""
-    words = " ".join(annotated).split()
-    spoilt = sum(any(_is_in_word(c) and not c.isascii() for c in word) for word in words if not word.isascii())
+    spaced = " ".join(annotated).split()
+    words = [unit for word in spaced for unit in ([word] if word.isascii() else _unicode_words(word).split())]
+    spoilt = sum(not word.isascii() for word in words)
     another_script = spoilt > 0.2 * len(words)
     accented_language = spoilt > 0.02 * len(words) and spoilt >= 10
     return Text.unicode if another_script or accented_language else Text.official
@@ -54,10 +58,19 @@ def tokenise_paragraph(sentences: Iterable[str], text: Text) -> str:
 
 
 def _unicode_words(sentence: str) -> str:
-    folded = unicodedata.normalize("NFKC", sentence).casefold()
-    return " ".join("".join(c if _is_in_word(c) else " " for c in folded).split())
+    """Runs of letters and digits, but single letters where a script has no spaces. Marks stay with their letter."""
+    pieces = []
+    after_unspaced = False
+    for character in unicodedata.normalize("NFKC", sentence).casefold():
+        category = unicodedata.category(character)[0]
+        if category != "M":  # Indic and Thai vowels are marks
+            unspaced = _is_unspaced(character)
+            pieces.append(" " if unspaced or after_unspaced else "")
+            after_unspaced = unspaced
+        pieces.append(character if category in "LMN" else " ")
+    return " ".join("".join(pieces).split())
 
 
-def _is_in_word(character: str) -> bool:
-    """Letters, digits and marks: Indic and Thai vowels are marks, which `\\w` leaves out."""
-    return unicodedata.category(character)[0] in "LMN"
+@cache
+def _is_unspaced(character: str) -> bool:
+    return unicodedata.name(character, "").startswith(_UNSPACED)

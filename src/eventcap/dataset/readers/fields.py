@@ -15,6 +15,8 @@ from eventcap.core.records import Event
 MAX_SECONDS = 10_000_000
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_PROBLEMS = 10
+VIDEO_END = object()
+"""The end of an event that lasts as long as its video, whose duration the file does not give."""
 
 _SECONDS = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(?:s|secs?|seconds?)?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
@@ -60,6 +62,15 @@ def parse_time(value: Any, what: str) -> float:
     return float(seconds)
 
 
+def is_time(text: str) -> bool:
+    return _parse_time_text(text) is not None
+
+
+def tidied(text: str) -> str:
+    """Typed text in one spelling: trimmed, with composed letters and plain spaces."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 def is_finite_number(value: Any) -> bool:
     """NumPy's numbers too, but not True and False."""
     number = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
@@ -98,15 +109,20 @@ def parse_sentence(value: object) -> str:
 def parse_span(value: object) -> tuple[float, float]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise FieldError(f"the times {reprlib.repr(value)} are not a pair [start, end]")
-    return parse_time(value[0], "start"), parse_time(value[1], "end")
+    return parse_time(value[0], "start"), math.inf if value[1] is VIDEO_END else parse_time(value[1], "end")
+
+
+def parse_objects(value: object, key: str) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise FieldError(f"'{key}' must hold a list of objects")
+    return value
 
 
 def annotated_event(span: object, caption: object, labels: object = None) -> Event:
     event = Event(*parse_span(span), parse_sentence(caption), parse_labels(labels))
-    if event.start < 0:
-        raise FieldError(f"the start is negative ({event.start:g} s)")
-    if event.end < event.start:
-        raise FieldError(f"the end ({event.end:g} s) is before the start ({event.start:g} s)")
+    for what, seconds in (("start", event.start), ("end", event.end)):
+        if seconds < 0:
+            raise FieldError(f"the {what} is negative ({seconds:g} s)")
     if not event.sentence.strip():
         raise FieldError("the caption is empty")
     if re.search("[\ud800-\udfff]", "".join((event.sentence, *event.labels))):

@@ -1,120 +1,141 @@
-"""The JSON forms in which YouMakeup, ActivityNet Captions and YouCook2 are published."""
+"""The JSON forms in which data sets are published."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from eventcap.core.errors import EventcapError, listed
 from eventcap.core.ids import fold
-from eventcap.core.records import Video
-from eventcap.dataset.readers.fields import FieldError, Problems, annotated_event, parse_duration
-from eventcap.dataset.readers.text_files import choose_subset
+from eventcap.dataset.readers.fields import FieldError, parse_objects, tidied
+from eventcap.dataset.readers.source import Entry, Source
 
-_Step = tuple[object, object, object]
+Step = tuple[object, object, object]
 """An event as the file has it: its pair of times, its caption and its labels."""
-_Entry = tuple[str, Any]
-"""A video's id and all that the file says of it."""
 
 
-def read_corpus(document: Any, path: Path, subset: str | None) -> dict[str, Video]:
-    if isinstance(document, dict) and "video_id" in document:  # one video a line, and one line
-        document = [document]
-    if isinstance(document, dict) and isinstance(document.get("database"), dict):
-        return _read_videos(_choose_subset(document["database"], path, subset), _youcook2_steps, path)
-    if subset is not None:
-        raise EventcapError(f"{path}: this file has no subsets, so ':{subset}' chooses nothing.")
-    if isinstance(document, list):
-        return _read_videos(list(_listed_entries(document, path)), _youmakeup_steps, path)
-    if not isinstance(document, dict):
-        raise EventcapError(f"{path}: not annotations. The JSON should be an object or a list of videos.")
-    if isinstance(document.get("results"), dict) or any(_is_prediction_list(entry) for entry in document.values()):
-        raise EventcapError(f"{path}: this file holds predictions, not annotations.")
-    return _read_videos(list(document.items()), _activitynet_steps, path)
-
-
-def _read_videos(entries: list[_Entry], steps_of: Callable[[Any], list[_Step]], path: Path) -> dict[str, Video]:
-    videos: dict[str, Video] = {}
-    problems = Problems(path)
-    for video_id, entry in entries:
-        with problems.at(f"video '{video_id}'"):
-            if not isinstance(entry, dict):
+def entries_of(
+    videos: Iterable[tuple[str, Any]], steps_of: Callable[[Any], list[Step]], source: Source
+) -> Iterator[Entry]:
+    """`videos` has each id, with the object that says all else about that video."""
+    for video_id, video in videos:
+        place = f"video '{video_id}'"
+        with source.problems.at(place):
+            if not isinstance(video, dict):
                 raise FieldError("expected an object, such as one with 'duration', 'timestamps' and 'sentences'")
-            if video_id in videos:
-                raise FieldError("it is listed twice")
-            events = []
-            for number, step in enumerate(steps_of(entry), 1):
-                with problems.at(f"video '{video_id}', event {number}"):
-                    events.append(annotated_event(*step))
-            duration = parse_duration(entry.get("duration", entry.get("video_duration")))
-            videos[video_id] = Video(video_id, duration, tuple(events))
-    problems.raise_any()
-    return videos
+            steps = steps_of(video)
+            yield Entry(place, video_id, duration=video.get("duration", video.get("video_duration")))
+            for number, (span, caption, labels) in enumerate(steps, 1):
+                yield Entry(f"{place}, event {number}", video_id, () if span is None else span, caption, labels)
 
 
-def _is_prediction_list(entry: object) -> bool:
-    return isinstance(entry, list) and any(isinstance(event, dict) and "timestamp" in event for event in entry[:1])
+def is_activitynet(source: Source) -> bool:
+    return isinstance(source.document, dict)
 
 
-def _listed_entries(document: list[Any], path: Path) -> Iterator[_Entry]:
-    for number, entry in enumerate(document, 1):
-        if isinstance(entry, str):  # ActivityNet's test_ids.json
-            yield entry, {}
-        elif isinstance(entry, dict) and isinstance(entry.get("video_id"), str | int):
-            yield str(entry["video_id"]), entry
-        else:
-            raise EventcapError(f"{path}, entry {number}: a video in a list needs a 'video_id'.")
+def read_activitynet(source: Source) -> Iterator[Entry]:
+    return entries_of(source.document.items(), _activitynet_steps, source)
 
 
-def _choose_subset(database: dict[str, Any], path: Path, subset: str | None) -> list[_Entry]:
-    subset_of = {
-        name: fold(str(entry.get("subset")).strip()) for name, entry in database.items() if isinstance(entry, dict)
+def is_youmakeup(source: Source) -> bool:
+    return isinstance(source.document, list) or (is_activitynet(source) and "video_id" in source.document)
+
+
+def read_youmakeup(source: Source) -> Iterator[Entry]:
+    return entries_of(_listed(source.objects or source.document, "video_id", source), _youmakeup_steps, source)
+
+
+def is_database(source: Source) -> bool:
+    return is_activitynet(source) and isinstance(source.document.get("database"), dict)
+
+
+def read_database(source: Source) -> Iterator[Entry]:
+    """YouCook2's and COIN's form, which holds all subsets."""
+    videos = source.document["database"]
+    subsets = {
+        name: fold(str(video.get("subset")).strip()) for name, video in videos.items() if isinstance(video, dict)
     }
-    wanted = choose_subset(sorted(set(subset_of.values())), subset, path, "subset")
-    return [(name, entry) for name, entry in database.items() if subset_of.get(name, wanted) == wanted]
+    wanted = source.choose(sorted(set(subsets.values())), "subset")
+    chosen = [(name, video) for name, video in videos.items() if subsets.get(name, wanted) == wanted]
+    return entries_of(chosen, _database_steps, source)
 
 
-def _activitynet_steps(entry: dict[str, Any]) -> list[_Step]:
-    _refuse_events_elsewhere(entry, "timestamps")
-    spans = entry.get("timestamps", [])
-    sentences = entry.get("sentences", [])
+def is_goal_step(source: Source) -> bool:
+    return any(isinstance(video, dict) and "video_uid" in video for video in _goal_step_videos(source)[:1])
+
+
+def read_goal_step(source: Source) -> Iterator[Entry]:
+    level = source.choose(["steps", "substeps"] if source.choice else [], "level")
+    videos = _listed(_goal_step_videos(source), "video_uid", source)
+    return entries_of(videos, partial(_goal_steps, substeps=level == "substeps"), source)
+
+
+def _listed(videos: list[Any], key: str, source: Source) -> Iterator[tuple[str, Any]]:
+    for number, video in enumerate(videos, 1):
+        if isinstance(video, str):  # ActivityNet's test_ids.json
+            yield video, {}
+        elif isinstance(video, dict) and isinstance(video.get(key), str | int):
+            yield str(video[key]), video
+        else:
+            raise EventcapError(f"{source.path}, entry {number}: a video in a list needs a '{key}'.")
+
+
+def _activitynet_steps(video: dict[str, Any]) -> list[Step]:
+    _refuse_events_elsewhere(video, "timestamps")
+    spans = video.get("timestamps", [])
+    sentences = video.get("sentences", [])
     if not (isinstance(spans, list) and isinstance(sentences, list)):
         raise FieldError("'timestamps' and 'sentences' must be lists")
     if len(spans) != len(sentences):
         raise FieldError(f"it has {len(spans)} 'timestamps' and {len(sentences)} 'sentences'")
-    labels = entry.get("labels") or [None] * len(spans)
+    labels = video.get("labels") or [None] * len(spans)
     if not isinstance(labels, list) or len(labels) != len(spans):
         raise FieldError("'labels' must hold one list for each event")
     return list(zip(spans, sentences, labels, strict=True))
 
 
-def _youmakeup_steps(entry: dict[str, Any]) -> list[_Step]:
-    _refuse_events_elsewhere(entry, "step")
-    steps = entry.get("step", [])
+def _youmakeup_steps(video: dict[str, Any]) -> list[Step]:
+    _refuse_events_elsewhere(video, "step")
+    steps = video.get("step", [])
     if isinstance(steps, dict):  # by number, even if a JSON tool has put "10" before "2"
         steps = [steps[key] for key in sorted(steps, key=lambda key: (len(key), key))]
     return [
         ((step.get("startime", step.get("starttime")), step.get("endtime")), step.get("caption"), step.get("area"))
-        for step in _objects(steps, "step")
+        for step in parse_objects(steps, "step")
     ]
 
 
-def _youcook2_steps(entry: dict[str, Any]) -> list[_Step]:
-    _refuse_events_elsewhere(entry, "annotations")
-    steps = _objects(entry.get("annotations", []), "annotations")
-    if entry.get("subset") == "testing" and not any(step.get("sentence") for step in steps):
+def _database_steps(video: dict[str, Any]) -> list[Step]:
+    key = "annotation" if "annotation" in video else "annotations"
+    _refuse_events_elsewhere(video, key)
+    steps = parse_objects(video.get(key, []), key)
+    captions = [step.get("sentence", _typed(step.get("label"))) for step in steps]
+    if video.get("subset") == "testing" and not any(captions):
         return []  # a test set whose sentences are held back
-    return [(step.get("segment"), step.get("sentence"), None) for step in steps]
+    return [(step.get("segment"), caption, None) for step, caption in zip(steps, captions, strict=True)]
 
 
-def _objects(steps: object, key: str) -> list[dict[str, Any]]:
-    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
-        raise FieldError(f"'{key}' must hold one object for each event")
-    return steps
+def _goal_step_videos(source: Source) -> list[Any]:
+    videos = source.document.get("videos") if is_activitynet(source) else None
+    return videos if isinstance(videos, list) else source.objects
 
 
-def _refuse_events_elsewhere(entry: dict[str, Any], key: str) -> None:
+def _goal_steps(video: dict[str, Any], substeps: bool) -> list[Step]:
+    _refuse_events_elsewhere({key: value for key, value in video.items() if key != "summary"}, "segments")
+    steps = parse_objects(video.get("segments") or [], "segments")
+    if substeps:
+        steps = [substep for step in steps for substep in parse_objects(step.get("segments") or [], "segments")]
+    spans = [(step.get("start_time"), step.get("end_time")) for step in steps]
+    return [(span, _typed(step.get("step_description")), None) for span, step in zip(spans, steps, strict=True)]
+
+
+def _typed(caption: object) -> object:
+    """For data sets with no official scorer of captions, whose text need not stay as it is."""
+    return tidied(caption) if isinstance(caption, str) else caption
+
+
+def _refuse_events_elsewhere(video: dict[str, Any], key: str) -> None:
     """Test sets have videos with no events. A misspelt key must not pass for one."""
-    others = [name for name, value in entry.items() if isinstance(value, list | dict) and value]
-    others += [name for name in ("caption", "sentence") if name in entry]
-    if key not in entry and others:
+    others = [name for name, value in video.items() if isinstance(value, list | dict) and value]
+    others += [name for name in ("caption", "sentence") if name in video]
+    if key not in video and others:
         raise FieldError(f"its events should be under '{key}', but it has {listed(map(repr, others))}")

@@ -11,98 +11,107 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, product
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from eventcap.core.errors import EventcapError, listed
-from eventcap.dataset.readers.text_files import MAX_BYTES, check_file, choose_subset
+from eventcap.core.errors import EventcapError
+from eventcap.dataset.readers.text_files import MAX_BYTES, check_file
 
-REQUIRED = ("video", "start", "end", "caption")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")  # the last four get advice on how to save them
 MAX_ROWS = 2**20
 MAX_COLUMNS = 256
 MAX_ROWS_ABOVE_HEADER = 100
 
 _DELIMITERS = ",;\t|"
-_TIME_UNIT = r"(?:(?:in)?(?:s|secs?|seconds)|h+m+s+|mmss)?"  # not ms or min, which would be misread
-_HEADINGS = {
-    "video": re.compile(r"(?:video|file|videofile)(?:id|name|path)?"),
-    "start": re.compile(rf"(?:(?:start|begin)(?:time)?|startime){_TIME_UNIT}"),
-    "end": re.compile(rf"(?:end|stop)(?:time)?{_TIME_UNIT}"),
-    "caption": re.compile(r"(?:caption|sentence|description|text)s?"),
-    "labels": re.compile(r"(?:label|area)s?"),
-    "duration": re.compile(rf"(?:duration|videoduration|videolength){_TIME_UNIT}"),
-}
+# The header is the row with most of these, which are loose enough for every form of table.
+_HEADER_SIGNS = (
+    r"(?:video|file|videofile|mediafile)(?:id|name|path)?|annotationid",
+    r"(?:start|begin)(?:t?ime\w*|(?:in)?(?:m?s|secs?|seconds)|[hms]+)?|time|annotator",
+    r"(?:end|stop)(?:time\w*|(?:in)?(?:m?s|secs?|seconds)|[hms]+)?|status|behaviortype|leadtime",
+    r"(?:caption|sentence|description|text|behavior|narration)s?",
+)
+# Programs that separate by tabs often write quotation marks as they are.
+_LITERAL_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"]|"")*+" *(?:[\t\r\n]|$))', re.MULTILINE)
 
-Line = tuple[int, Sequence[Any]]
-"""A row's number, as the user's editor or spreadsheet shows it, and its cells."""
+
+class Line(NamedTuple):
+    """`number` is the row's as the user's editor or spreadsheet shows it. A workbook's rows have no `text`."""
+
+    number: int
+    cells: Sequence[Any]
+    text: str = ""
 
 
 class HoursAndMinutes(str):
     """The h:mm:ss text of a workbook's cell that shows only h:mm, as Excel makes of a typed `1:23`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
-    """The rows under the header. `columns` has the position of each known column; a workbook has no `delimiter`."""
+    """The row that looks most like a header, and those around it. A workbook has no `delimiter`."""
 
+    path: Path
+    above: Sequence[Line]
     header: Sequence[Any]
-    columns: dict[str, int]
-    lines: list[Line]
+    below: Iterable[Line]
     delimiter: str | None = None
 
-    def cell(self, cells: Sequence[Any], column: str) -> Any:
-        """A column's cell in a row, trimmed, and "" if there is none."""
-        position = self.columns.get(column, len(cells))
-        value = cells[position] if position < len(cells) else ""
-        return value.strip() if type(value) is str else value
+    @cached_property
+    def headings(self) -> list[str]:
+        return _plain(self.header)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The rows under the header, without empty ones, `#` comments and repeats of the header."""
+        kept = []
+        header = [str(cell).strip() for cell in self.header]
+        for line in self.below:
+            if line.number > MAX_ROWS:
+                raise EventcapError(f"{self.path}: longer than the limit of {MAX_ROWS:,} rows.")
+            texts = [str(cell).strip() for cell in line.cells]
+            comment = texts and texts[0].startswith("#") and not any(texts[1:])
+            if any(texts) and not comment and texts != header:
+                kept.append(line)
+        return kept
+
+    def positions(self, pattern: str) -> list[int]:
+        """The columns whose heading, in lower case and with only its letters and digits, fits a pattern."""
+        return [position for position, heading in enumerate(self.headings) if re.fullmatch(pattern, heading)]
+
+    def columns(self, **patterns: Sequence[str]) -> dict[str, int]:
+        """For each name, the first column that fits the first of its patterns that any fits."""
+        found = {name: [p for pattern in own for p in self.positions(pattern)] for name, own in patterns.items()}
+        return {name: positions[0] for name, positions in found.items() if positions}
 
 
 def read_delimited(text: str, path: Path) -> Sheet:
-    """The separator is the one with which some line reads as the header."""
-    top = enumerate(islice(io.StringIO(text, newline=""), MAX_ROWS_ABOVE_HEADER + 1))
-    (index, _), delimiter = max(product(top, _DELIMITERS), key=lambda tried: _named(tried[0][1].split(tried[1])))
-    return _sheet(_csv_lines(text, index, delimiter, path), path, delimiter)
+    """The separator is the one with which some line reads as the header. Rows are parsed only when asked for."""
+    top = list(islice(io.StringIO(text, newline=""), MAX_ROWS_ABOVE_HEADER + 1)) or [""]
+    tries = [(index, delimiter) for index in range(len(top)) for delimiter in _DELIMITERS]
+    index, delimiter = max(tries, key=lambda tried: _header_signs(top[tried[0]].split(tried[1], MAX_COLUMNS)))
+    above = [Line(number, line.split(delimiter), line) for number, line in enumerate(top[:index], 1)]
+    if _header_signs(top[index].split(delimiter, MAX_COLUMNS)) < 2:
+        return Sheet(path, [], [], [], delimiter)
+    lines = delimited_lines(text, delimiter, path, skipped=index)
+    return Sheet(path, above, next(lines).cells, lines, delimiter)
 
 
-def read_workbook(path: Path, sheet_name: str | None) -> Sheet:
-    """Read the named sheet, or the only one that has the header."""
-    import openpyxl  # a quarter of a second, which only workbooks should cost
-
-    check_file(path)
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                raise EventcapError(f"{path}: it unpacks to more than the limit of {MAX_BYTES >> 20} MiB.")
-            return _read_chosen_sheet(openpyxl.load_workbook(file, read_only=True, data_only=True), sheet_name, path)
-    except (zipfile.BadZipFile, zlib.error, OSError, LookupError, ValueError, TypeError, SyntaxError) as error:
-        raise EventcapError(
-            f"{path}: not a readable workbook ({error}). Save it as .xlsx with no password, or as CSV."
-        ) from error
-
-
-def _read_chosen_sheet(workbook: Any, sheet_name: str | None, path: Path) -> Sheet:
-    tables = {sheet.title: _from_header(_workbook_lines(sheet)) for sheet in workbook.worksheets}
-    titles = [title for title, (named, _) in tables.items() if sheet_name or named == len(REQUIRED)]
-    title = choose_subset(titles, sheet_name, path, "sheet") or max(tables, key=lambda title: tables[title][0])
-    return _sheet(tables[title][1], path)
-
-
-def _from_header(lines: Iterator[Line]) -> tuple[int, Iterator[Line]]:
-    top = list(islice(lines, MAX_ROWS_ABOVE_HEADER + 1)) or [(1, [])]
-    number, header = max(top, key=lambda line: _named(line[1]))
-    return _named(header), chain(top[number - 1 :], lines)
-
-
-def _csv_lines(text: str, skipped: int, delimiter: str, path: Path) -> Iterator[Line]:
-    below = islice(io.StringIO(text, newline=""), skipped, None)
-    reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
+def delimited_lines(text: str, delimiter: str, path: Path, skipped: int = 0) -> Iterator[Line]:
+    texts = io.StringIO(text, newline="").readlines()[skipped:]
+    literal = delimiter == "\t" and bool(_LITERAL_QUOTE.search(text))
+    reader = csv.reader(
+        texts, delimiter=delimiter, skipinitialspace=True, strict=True, quotechar=None if literal else '"'
+    )
     number = skipped
+    read = 0
     try:
         for number, cells in enumerate(reader, skipped + 1):
-            yield number, cells
+            yield Line(number, cells, "".join(texts[read : reader.line_num]))
+            read = reader.line_num
     except csv.Error as error:
         raise EventcapError(
             f"{path}, row {number + 1}: a quotation mark is unclosed or out of place ({error}). "
@@ -110,10 +119,38 @@ def _csv_lines(text: str, skipped: int, delimiter: str, path: Path) -> Iterator[
         ) from error
 
 
+def read_workbook(path: Path, choose: Callable[[Sequence[str], Sequence[str]], str | None]) -> Sheet:
+    """`choose` is given the titles of all sheets, and of those that look most like a table of events."""
+    import openpyxl  # a quarter of a second, which only workbooks should cost
+
+    check_file(path)
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise EventcapError(f"{path}: it unpacks to more than the limit of {MAX_BYTES >> 20} MiB.")
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {sheet.title: _at_header(_workbook_lines(sheet), path) for sheet in workbook.worksheets}
+            signs = {title: _header_signs(sheet.header) for title, sheet in sheets.items()}
+            likely = [title for title in sheets if signs[title] == max(1, *signs.values())]
+            chosen = sheets[choose(list(sheets), likely) or next(iter(sheets))]
+            chosen.below = list(islice(chosen.below, MAX_ROWS + 1))  # while the file is open
+            return chosen
+    except (zipfile.BadZipFile, zlib.error, OSError, LookupError, ValueError, TypeError, SyntaxError) as error:
+        raise EventcapError(
+            f"{path}: not a readable workbook ({error}). Save it as .xlsx with no password, or as CSV."
+        ) from error
+
+
+def _at_header(lines: Iterator[Line], path: Path) -> Sheet:
+    top = list(islice(lines, MAX_ROWS_ABOVE_HEADER + 1)) or [Line(1, [])]
+    header = max(top, key=lambda line: _header_signs(line.cells))
+    return Sheet(path, top[: header.number - 1], header.cells, chain(top[header.number :], lines))
+
+
 def _workbook_lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     for number, row in enumerate(sheet.iter_rows(), 1):
-        yield number, [_cell_value(cell) for cell in row[:MAX_COLUMNS]]
+        yield Line(number, [_cell_value(cell) for cell in row[:MAX_COLUMNS]])
 
 
 def _cell_value(cell: Any) -> Any:
@@ -128,46 +165,12 @@ def _cell_value(cell: Any) -> Any:
     return "" if value is None else value
 
 
-def _sheet(lines: Iterator[Line], path: Path, delimiter: str | None = None) -> Sheet:
-    """The first line is the header. Empty rows, `#` comments and repeats of the header are left out."""
-    _, header = next(lines)
-    sheet = Sheet(header, _columns(header, path), [], delimiter)
-    headings = [str(cell).strip() for cell in header]
-    for number, cells in lines:
-        if number > MAX_ROWS:
-            raise EventcapError(f"{path}: longer than the limit of {MAX_ROWS:,} rows.")
-        texts = [str(cell).strip() for cell in cells]
-        comment = texts and texts[0].startswith("#") and not any(texts[1:])
-        if any(texts) and not comment and texts != headings:
-            sheet.lines.append((number, cells))
-    return sheet
-
-
 def _plain(cells: Sequence[Any]) -> list[str]:
     return [re.sub(r"[\W_]", "", str(cell).lower()) for cell in cells[:MAX_COLUMNS]]
 
 
-def _named(cells: Sequence[Any]) -> int:
-    """How many of the required columns a row names."""
-    return sum(any(map(_HEADINGS[column].fullmatch, _plain(cells))) for column in REQUIRED)
-
-
-def _columns(header: Sequence[Any], path: Path) -> dict[str, int]:
-    columns = {}
-    headings = _plain(header)
-    for column, pattern in _HEADINGS.items():
-        fitting = [position for position, heading in enumerate(headings) if pattern.fullmatch(heading)]
-        fitting = [position for position in fitting if headings[position] == column] or fitting
-        if len(fitting) > 1:
-            names = listed(repr(header[position]) for position in fitting)
-            raise EventcapError(f"{path}: several columns could be '{column}' ({names}). Give that name to one only.")
-        if fitting:
-            columns[column] = fitting[0]
-    lacking = [column for column in REQUIRED if column not in columns]
-    if lacking:
-        found = f" The closest row has: {listed(repr(cell) for cell in header)}." if columns else ""
-        raise EventcapError(
-            f"{path}: no column named {listed(lacking)}. A table needs a header row with video, start, end and "
-            f"caption, and may have labels and duration.{found}"
-        )
-    return columns
+def _header_signs(cells: Sequence[Any]) -> int:
+    headings = _plain(cells)
+    signs = sum(any(re.fullmatch(sign, heading) for heading in headings) for sign in _HEADER_SIGNS)
+    holds_times = sum(map(str.isdecimal, headings)) > 1
+    return 0 if holds_times and signs < 3 else signs

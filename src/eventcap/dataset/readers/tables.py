@@ -1,155 +1,106 @@
-"""From the rows of a user's table to videos, with the checks that typed times need."""
+"""A user's own table, and EPIC-Kitchens': a header, and one row for each event."""
 
-import datetime
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eventcap.core.errors import EventcapError, listed
-from eventcap.core.ids import fold, strip_extension
-from eventcap.core.progress import log
-from eventcap.core.records import Event, Video
-from eventcap.dataset.readers.decimals import decimal_marks, settled
-from eventcap.dataset.readers.fields import FieldError, Problems, annotated_event, parse_duration
-from eventcap.dataset.readers.sheets import HoursAndMinutes, Sheet
+from eventcap.dataset.readers.cells import TIME_COLUMNS, cell_at, cells_by_column
+from eventcap.dataset.readers.fields import FieldError, parse_labels
+from eventcap.dataset.readers.sheets import Line, Sheet
+from eventcap.dataset.readers.source import Entry, Source
 
-EXCEL_CAUSE = "Excel stores a typed 1:23 as an hour and 23 minutes: type 0:01:23, or seconds"
-
-_TIME_COLUMNS = ("start", "end", "duration")
-_TOTALS = ("total", "totals", "sum")
-_WHOLE_MINUTES = re.compile(r"\d+:\d\d:00(?:[.,]0+)?")
-_SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|N/A|DIV/0!|NUM!|NULL!)")
-_YOUTUBE_ID = re.compile(r"(?=.*[a-z].*[A-Z])(?:v_)?[\w-]{11}", re.ASCII)
-_ROUNDING_SECONDS = 1.0
-_DAY_SECONDS = 24 * 3600  # from a typed 24:00 on, Excel also saves the h:mm:00 form to CSV
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    """An event and where it was typed. `whole_minutes`: its end is h:mm:00, which is what Excel makes of m:ss."""
-
-    number: int
-    folder: str
-    name: str
-    event: Event
-    duration: float | None
-    whole_minutes: bool
+_TIME_UNIT = r"(?:(?:in)?(?:s|secs?|seconds)|h+m+s+|mmss)?"  # not ms or min, which would be misread
+HEADINGS = {
+    "video": r"(?:video|file|videofile)(?:id|name|path)?",
+    "start": rf"(?:(?:start|begin)(?:time)?|startime){_TIME_UNIT}",
+    "end": rf"(?:end|stop)(?:time)?{_TIME_UNIT}",
+    "caption": r"(?:caption|sentence|description|text)s?",
+    "labels": r"(?:label|area)s?",
+    "duration": rf"(?:duration|videoduration|videolength){_TIME_UNIT}",
+}
+_WITHOUT_VIDEO_NAMES = r"|score|notes?|comments?|remarks?"
+_CLAUSE = re.compile(r"(?:and|but|or|so|then|while|until|before|after|which) ", re.IGNORECASE)
 
 
-def read_table(sheet: Sheet, path: Path) -> tuple[dict[str, Video], dict[str, list[Row]]]:
-    """The videos, with their events by start time, and the rows that each came from."""
-    marks = decimal_marks((sheet.cell(cells, c) for _, cells in sheet.lines for c in _TIME_COLUMNS), sheet.delimiter)
-    rows = []
-    problems = Problems(path)
-    for number, cells in sheet.lines:
-        if sheet.cell(cells, "caption") or str(sheet.cell(cells, "video")).lower() not in _TOTALS:
-            with problems.at(f"row {number}"):
-                rows.append(_parse_row(number, cells, sheet, marks))
-    problems.raise_any()
-    own_lengths = (row.duration and abs(row.event.end - row.event.start - row.duration) < 0.05 for row in rows)
-    if any(row.event.start for row in rows) and all(own_lengths):
+def is_table(source: Source) -> bool:
+    return any(source.sheet.headings)
+
+
+def read_table(source: Source) -> Iterator[Entry]:
+    columns = _columns(source.sheet)
+    rows = list(cells_by_column(source, columns))
+    _refuse_description_of_video(source, columns, [cells for _, cells in rows])
+    tails = {line.number: _caption_tail(line, source.sheet, columns) for line, _ in rows}
+    labels = {label for line, cells in rows if not tails[line.number] for label in parse_labels(cells.get("labels"))}
+    for line, cells in rows:
+        place = f"row {line.number}"
+        tail = tails[line.number]
+        with source.problems.at(place):
+            if tail and not labels.issuperset(parse_labels(tail)):
+                raise FieldError(
+                    f"'{tail}' could be the end of the caption, or the next column. The caption needs quotes around it"
+                )
+            span = (cells["start"], cells["end"])
+            video = cells.get("video", source.video)
+            yield Entry(place, video, span, cells["caption"], cells.get("labels"), cells.get("duration"))
+
+
+def is_epic_kitchens(source: Source) -> bool:
+    return {"videoid", "starttimestamp", "stoptimestamp"}.issubset(source.sheet.headings)
+
+
+def read_epic_kitchens(source: Source) -> Iterator[Entry]:
+    """Its test set has no narrations."""
+    columns = source.sheet.columns(
+        video=["videoid"], start=["starttimestamp"], end=["stoptimestamp"], caption=["narration", "caption"]
+    )
+    for line, cells in cells_by_column(source, columns):
+        span = (cells["start"], cells["end"]) if "caption" in cells else None
+        yield Entry(f"row {line.number}", cells["video"], span, cells.get("caption"))
+
+
+def _columns(sheet: Sheet) -> dict[str, int]:
+    columns = {}
+    for column, pattern in HEADINGS.items():
+        fitting = sheet.positions(column) or sheet.positions(pattern)
+        if len(fitting) > 1:
+            names = listed(repr(sheet.header[position]) for position in fitting)
+            raise EventcapError(
+                f"{sheet.path}: several columns could be '{column}' ({names}). Give that name to one only."
+            )
+        if fitting:
+            columns[column] = fitting[0]
+    # A table of one video may be named after it, unless some other column might hold names.
+    all_known = len(columns) + len(sheet.positions(_WITHOUT_VIDEO_NAMES)) == len(sheet.headings)
+    required = ("start", "end", "caption") if all_known else ("video", "start", "end", "caption")
+    lacking = [column for column in required if column not in columns]
+    if lacking:
         raise EventcapError(
-            f"{path}: the duration column holds each event's length, but it is for the whole video's. "
-            "Rename or delete that column."
+            f"{sheet.path}: no column named {listed(lacking)}. A table needs a header row with video, start, end and "
+            f"caption, and may have labels and duration. The closest row has: {listed(map(repr, sheet.header))}."
+        )
+    return columns
+
+
+def _refuse_description_of_video(source: Source, columns: Mapping[str, int], rows: Sequence[dict[str, Any]]) -> None:
+    videos = {cells.get("video") for cells in rows}
+    captions = {(cells.get("video"), cells["caption"]) for cells in rows}
+    if source.sheet.headings[columns["caption"]].startswith("description") and len(captions) == len(videos) < len(rows):
+        raise EventcapError(
+            f"{source.path}: the description is the same for all events of a video, so it may be the video's own. "
+            "Give the name 'caption' to the column that describes each event."
         )
 
-    grouped = _group(rows, path)
-    videos = {}
-    for name, own in grouped.items():
-        timed = [row for row in own if row.duration is not None]
-        duration = timed[0].duration if timed else None
-        for row in own:
-            with problems.at(f"row {row.number}"):
-                _check_same_video(row, own[0], timed[0] if timed else row)
-                if duration is not None:
-                    check_within(row, duration)
-                elif row.whole_minutes and row.event.end >= _DAY_SECONDS:
-                    raise FieldError(f"the end is {row.event.end / 3600:.1f} hours into the video. {EXCEL_CAUSE}")
-        events = sorted((row.event for row in own), key=lambda event: event.start)
-        videos[name] = Video(name, duration, tuple(events))
-    problems.raise_any()
-    if rows and all(row.whole_minutes and row.duration is None for row in rows):
-        log.warning("%s: every event ends on a whole minute. If that is not meant: %s.", path, EXCEL_CAUSE)
-    return videos, grouped
 
-
-def check_within(row: Row, duration: float, margin: float = 0.0) -> None:
-    """Refuse a start past the video's end, and an end that only fits the video if its hours are minutes."""
-    excel = row.whole_minutes and row.event.start / 60 <= duration
-    late_start = row.event.start > duration + margin
-    if late_start or (excel and 2 * duration < row.event.end <= 60 * (duration + _ROUNDING_SECONDS)):
-        time = f"start ({row.event.start:g} s)" if late_start else f"end ({row.event.end:g} s)"
-        cause = f"the {time} is past the end of the video '{row.name}' ({duration:g} s)"
-        raise FieldError(f"{cause}. {EXCEL_CAUSE}" if excel else cause)
-
-
-def _parse_row(number: int, cells: Sequence[Any], sheet: Sheet, marks: set[str]) -> Row:
-    if sheet.delimiter and _has_split_cell(cells, sheet):
-        raise FieldError(
-            f"it has {len(cells)} cells, and the header {len(sheet.header)}. "
-            f"A caption, a time or a list of labels that holds {sheet.delimiter!r} needs quotes around it"
-        )
-    video, caption, labels = (_text(sheet.cell(cells, column), column) for column in ("video", "caption", "labels"))
-    if not video:
-        raise FieldError("the video is missing. Every row under the header needs one, not a merged cell")
-    start, end, duration = (settled(sheet.cell(cells, column), marks) for column in _TIME_COLUMNS)
-    # With a duration to check them against, such cells can be trusted or refused for certain, later.
-    for cell in (duration,) if "duration" in sheet.columns else (start, end):
-        if isinstance(cell, HoursAndMinutes):
-            raise FieldError(f"the time {cell.rpartition(':')[0]} could mean minutes or hours. {EXCEL_CAUSE}")
-    event = annotated_event((start, end), caption, labels)
-    file = PureWindowsPath(video)  # which splits at both kinds of slash
-    whole_minutes = bool(_WHOLE_MINUTES.fullmatch(str(end)))
-    name = strip_extension(file.name) or video
-    return Row(number, "/".join(file.parts[:-1]), name, event, parse_duration(duration), whole_minutes)
-
-
-def _has_split_cell(cells: Sequence[str], sheet: Sheet) -> bool:
-    """Whether an unquoted separator has pushed cells past the header, or a caption's tail into the next column."""
-    width = max(position for position, heading in enumerate(sheet.header) if heading.strip()) + 1
-    if any(cell.strip() for cell in cells[width:]):
-        return True
-    usual = max(len(sheet.header), min(len(cells) for _, cells in sheet.lines[:10]))
-    return len(cells) > usual and bool(cells[sheet.columns["caption"] + 1].strip())
-
-
-def _text(cell: object, column: str) -> str:
-    if isinstance(cell, datetime.date) or _SPREADSHEET_ERROR.fullmatch(str(cell)):
-        raise FieldError(f"a spreadsheet has turned the {column} into '{cell}'. Format the column as text and retype")
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def _group(rows: Iterable[Row], path: Path) -> dict[str, list[Row]]:
-    """Rows by video. Names that differ in letter case alone are one video, unless something tells them apart."""
-    alike = defaultdict(list)
-    for row in rows:
-        alike[fold(row.name)].append(row)
-    grouped = defaultdict(list)
-    joined = []
-    for group in alike.values():
-        spellings = list(dict.fromkeys(row.name for row in group))
-        durations = [row.duration for row in group if row.duration is not None] or [0.0]
-        youtube_ids = [name for name in spellings if _YOUTUBE_ID.fullmatch(name)]
-        apart = len(youtube_ids) > 1 or max(durations) - min(durations) > _ROUNDING_SECONDS
-        for row in group:
-            grouped[row.name if apart else spellings[0]].append(row)
-        if len(spellings) > 1 and not apart:
-            joined.append(" = ".join(spellings))
-    if joined:
-        log.info("%s: names that differ only in letter case are read as one video: %s.", path, listed(joined, 3))
-    return dict(grouped)
-
-
-def _check_same_video(row: Row, first: Row, first_timed: Row) -> None:
-    if row.folder and first.folder and fold(row.folder) != fold(first.folder):
-        raise FieldError(f"'{row.name}' is in another folder than in row {first.number}. Each video needs its own name")
-    if row.duration and first_timed.duration and abs(row.duration - first_timed.duration) > _ROUNDING_SECONDS:
-        raise FieldError(
-            f"the duration of '{row.name}' is {row.duration:g} s here "
-            f"and {first_timed.duration:g} s in row {first_timed.number}"
-        )
+def _caption_tail(line: Line, sheet: Sheet, columns: Mapping[str, int]) -> str:
+    """The cell after an unquoted caption, if it reads as the rest of that sentence: `open the jar, then pour`."""
+    following = columns["caption"] + 1
+    if sheet.delimiter not in (",", ";") or following in map(columns.get, ("video", *TIME_COLUMNS)):
+        return ""
+    tail = cell_at(line, following)
+    before, _, after = line.text.rpartition(cell_at(line, columns["caption"]) + sheet.delimiter)
+    if not (before and tail and after.lstrip(" ").startswith(tail)):
+        return ""
+    spaced_like_prose = after.startswith(" ") and f"{sheet.delimiter} " not in before
+    return tail if spaced_like_prose or _CLAUSE.match(tail) else ""

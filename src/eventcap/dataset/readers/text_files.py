@@ -3,14 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eventcap.core.errors import EventcapError, listed
-from eventcap.core.ids import fold
+from eventcap.core.errors import EventcapError
 
 MAX_BYTES = 2**30
+_FENCE = re.compile(r"^```\w*", re.MULTILINE)  # around text that was copied from Markdown
 _SPACE = re.compile(r"\s*")
 
 
@@ -34,17 +33,7 @@ def read_text(path: Path) -> str:
         ) from error
     if not text or text.isspace():
         raise EventcapError(f"{path}: the file is empty.")
-    return text
-
-
-def choose_subset(names: Sequence[str], wanted: str | None, path: Path, kind: str) -> str | None:
-    """The part of a file that `path:wanted` names, by its whole name or its beginning; else the only one, if any."""
-    fitting = [wanted] if wanted in names else [name for name in names if fold(name).startswith(fold(wanted or ""))]
-    if wanted is not None and len(fitting) != 1:
-        raise EventcapError(f"{path}: there is no {kind} '{wanted}'. The file has: {listed(names)}.")
-    if len(fitting) > 1:
-        raise EventcapError(f"{path}: it has several {kind}s ({listed(names)}). Choose one, as in {path}:{names[-1]}")
-    return next(iter(fitting), None)
+    return _FENCE.sub("", text) if text.lstrip().startswith("```") else text
 
 
 def parse_json(text: str, path: Path) -> Any:
