@@ -108,13 +108,13 @@ function findingEntry({ predicted, truth, tiou, verdicts, differing }) {
 // Thumbnails for every video of a large set would take minutes to make, so a second player takes them when needed.
 async function drawThumbnails(src) {
   const video = (sampler = Object.assign(element("video"), { src, muted: true }));
-  const [forVideo, firstFrame] = [chosen, player.firstFrame];
+  const [forVideo, origin] = [chosen, player.origin];
   const next = (name) => new Promise((resolve) => video.addEventListener(name, resolve, { once: true }));
   const wanted = entries;
   await next("loadeddata");
   for (const { step, picture } of wanted) {
     if (sampler !== video || chosen !== forVideo) break;
-    video.currentTime = firstFrame + (step.start + step.end) / 2;
+    video.currentTime = origin + (step.start + step.end) / 2;
     await next("seeked");
     const width = (THUMBNAIL_HEIGHT * video.videoWidth) / video.videoHeight;
     Object.assign(picture, { width, height: THUMBNAIL_HEIGHT, hidden: false });

@@ -10,7 +10,7 @@ class Player {
 
   constructor(onSource = () => {}) {
     const video = this.#video;
-    video.addEventListener("timeupdate", () => video.readyState && this.#moveTo(video.currentTime - this.firstFrame));
+    video.addEventListener("timeupdate", () => video.readyState && this.#moveTo(video.currentTime - this.origin));
     video.addEventListener("loadedmetadata", () => {
       if (!video.videoWidth) return this.#explain("has a picture that this browser cannot play");
       this.seek(this.time);
@@ -25,8 +25,8 @@ class Player {
     });
   }
 
-  get firstFrame() {
-    return this.#media.firstFrame ?? 0;
+  get origin() {
+    return this.#media.origin ?? 0;
   }
 
   load(media) {
@@ -46,7 +46,7 @@ class Player {
   }
 
   seek(seconds) {
-    if (this.#video.readyState) this.#video.currentTime = seconds + this.firstFrame;
+    if (this.#video.readyState) this.#video.currentTime = seconds + this.origin;
     this.#moveTo(seconds);
   }
 
