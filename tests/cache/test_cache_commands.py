@@ -33,7 +33,9 @@ def test_import_then_check_finds_a_wrong_rate(cli, tmp_path, source):
     annotations = tmp_path / "val.json"
     annotations.write_text(json.dumps({name: {"duration": rows / 2} for name, rows in ROWS.items()}))
     wrong, right = (("--cache", tmp_path / name, "--annotations", annotations) for name in ("wrong", "right"))
-    assert "--fps 2" in cli("import-features", source, "--name", "s", *wrong).stderr
+    assert "--fps 2" in cli("import-features", source, "--name", "s", *wrong, expect=1).stderr
+    assert not (tmp_path / "wrong").exists()
+    assert "a lasts 20.0 s" in cli("import-features", source, "--name", "s", *wrong[:2]).stderr
     assert "a wrong rate" in cli("check", *wrong, expect=1).stderr
     assert cli("import-features", source, "--name", "s", "--fps", 2, *right).stdout == "s: 3 imported\n"
     assert "val.json: 3 of 3 videos" in cli("check", *right).stdout

@@ -110,6 +110,8 @@ def test_several_kinds_of_array_need_a_key(cache, folder):
         ("0.npy", A.astype(object), "not an array of numbers"),
         ("0.npy", b"", "damaged"),
         ("0.npz", b"PK", "damaged"),
+        ("0.pt", b"PK", "damaged"),
+        ("0.pth", b"", "damaged"),
     ],
 )
 def test_a_bad_array_fails_alone_even_if_it_comes_first(cache, folder, name, content, cause):
@@ -124,7 +126,7 @@ def test_a_bad_array_fails_alone_even_if_it_comes_first(cache, folder, name, con
     [
         ({"a.npy": A.T, "b.npy": B.T}, "mixed widths: .*b has width 8.*swapped"),
         ({"a.npy": A, "val/a.npy": B}, "Two arrays have the id 'a'"),
-        ({"a.pt": b"x"}, "no features found"),
+        ({"a.mat": b"x"}, "no features found"),
     ],
 )
 def test_an_unusable_source_is_refused_before_anything_is_written(cache, folder, files, cause):

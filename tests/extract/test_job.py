@@ -198,7 +198,7 @@ def test_a_killed_writers_file_is_cleared_and_a_live_ones_is_not(tmp_path):
     writer = "with atomic_path(Path('dead')) as partial: partial.touch(); os._exit(0)"
     imports = "import os; from pathlib import Path; from eventcap.core.files import atomic_path"
     subprocess.run([sys.executable, "-c", f"{imports}\n{writer}"], cwd=tmp_path, check=True)
-    with atomic_path(tmp_path / "live") as partial:
+    with atomic_path(tmp_path / "live", tidy=False) as partial:
         partial.touch()
         assert len(list(tmp_path.iterdir())) == 2
         remove_abandoned(tmp_path)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eventcap.core.errors import UsageError
+from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.records import Event
 from eventcap.report.chapters import chapters
 from eventcap.report.formats import FORMATS, CaptionedVideo, write_output
@@ -114,15 +114,18 @@ def test_an_unknown_format_lists_the_known_ones(tmp_path):
         write_output(CaptionedVideo(tmp_path, 1, []), "pdf", tmp_path / "out.pdf")
 
 
-def test_a_different_file_of_the_same_name_is_kept(tmp_path):
-    video, target = CaptionedVideo(tmp_path / "lesson.mp4", 9.0, [Event(1, 2, "Stir")]), tmp_path / "lesson.srt"
-    for own in ("first draft", "second draft"):
-        target.write_text(own)
-        write_output(video, "srt", target)
-    write_output(video, "srt", target)
-    kept = {path.name: path.read_text() for path in tmp_path.glob("*~")}
-    assert kept == {"lesson.srt.~1~": "first draft", "lesson.srt.~2~": "second draft"}
-    assert "Stir" in target.read_text()
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_only_what_eventcap_wrote_is_replaced(tmp_path, format_name):
+    written(tmp_path, format_name, [Event(1, 2, "Stir")])
+    target = written(tmp_path, format_name, [Event(1, 2, "Whisk")])
+    assert "Whisk" in target.read_text("utf-8")
+    own = (
+        "<!doctype html>\n<title>Mine</title>" if format_name == "html" else target.read_text().replace("Whisk", "Mine")
+    )
+    target.write_text(own)
+    with pytest.raises(EventcapError, match="is not as eventcap wrote it"):
+        written(tmp_path, format_name, [Event(1, 2, "Stir")])
+    assert [path.read_text() for path in tmp_path.iterdir()] == [own]
 
 
 def test_a_video_with_no_events(tmp_path):

@@ -7,8 +7,8 @@ from statistics import mode
 
 import numpy as np
 
-from eventcap.cache.importing import CONTENT_HASH, content_hash
-from eventcap.core.cache import CONCEPTS, Entry, FeatureCache, Recipe
+from eventcap.cache.profiles import CONTENT_HASH, content_hash
+from eventcap.core.cache import CONCEPTS, Entry, FeatureCache, Features, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.files import PARTIAL_SUFFIX
 from eventcap.core.progress import log, progress
@@ -45,7 +45,7 @@ def check_cache(cache: str | Path | FeatureCache, annotations: AnnotationPaths =
             report.problems += [] if str(error) in report.problems else [str(error)]
         else:
             report.findings.append(f"{file.name}: {coverage.describe()}")
-            report.problems += [f"{file.name}: {cause}" for cause in coverage.causes]
+            report.problems += [f"{file.name}: {cause}" for cause in (*coverage.causes, *coverage.overruns)]
     if partial := list(cache.directory.glob(f"*/.*{PARTIAL_SUFFIX}")):
         log.info("Unfinished files, safe to delete if no job is running: %d, such as %s", len(partial), partial[0])
     return report
@@ -60,27 +60,32 @@ def _check_stream(cache: FeatureCache, stream: str, report: CheckReport) -> dict
         for video_id in videos:
             try:
                 entry = cache.entry(stream, video_id, expected=recipe)
-                if fault := _find_fault(entry, cache.read(stream, video_id).values):
+                if fault := _find_fault(entry, cache.read(stream, video_id)):
                     raise EventcapError(f"{cache.path(stream, video_id)}: {fault}. Delete it and make it again.")
                 entries[video_id] = entry
             except EventcapError as error:
                 report.problems.append(str(error))
             advance(1)
     hours = sum(entry.duration for entry in entries.values()) / 3600
-    facts = f" ({hours:.1f} hours, {recipe.kind}, {recipe.dim} wide, {recipe.fps:g} fps)" if recipe else ""
+    facts = ""
+    if recipe:
+        rate = f"{recipe.fps:g}" if recipe.fps else "per-video"
+        facts = f" ({hours:.1f} hours, {recipe.kind}, {recipe.dim} wide, {rate} fps)"
     report.findings.append(f"{stream}: {len(entries)} of {len(videos)} videos are sound{facts}")
     return entries
 
 
-def _find_fault(entry: Entry, values: np.ndarray) -> str | None:
+def _find_fault(entry: Entry, features: Features) -> str | None:
+    values = features.values
     recipe = entry.recipe
     if values.ndim != 2 or values.shape[1] != recipe.dim or values.dtype.kind != "f" or not len(values):
         return f"it holds {values.dtype} of shape {values.shape}, not rows of {recipe.dim} floats"
     if not np.isfinite(values).all():
         return "it holds NaN or infinite values"
-    if not (entry.duration > 0 and abs(len(values) - entry.duration * recipe.fps) < 1):
-        return f"{len(values)} rows do not fit {entry.duration:g} s at {recipe.fps:g} fps"
-    if entry.source.startswith(CONTENT_HASH) and entry.source != content_hash(values):
+    if not (entry.duration > 0 and abs(len(values) - entry.duration * features.fps) < 1):
+        return f"{len(values)} rows do not fit {entry.duration:g} s at {features.fps:g} fps"
+    # A derived stream's source is the hash of the values that it was derived from.
+    if recipe.kind == "imported" and entry.source.startswith(CONTENT_HASH) and entry.source != content_hash(values):
         return "its values have changed since they were imported"
     return None
 

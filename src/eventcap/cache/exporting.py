@@ -22,16 +22,17 @@ def export_features(stream: str, out: str | Path, cache: str | Path | FeatureCac
         raise EventcapError(f"{target}: it exists, and is not an earlier export. Choose another name, or delete it.")
     videos = cache.videos(stream)
     with (
-        atomic_path(target) as partial,
+        atomic_path(target.resolve()) as partial,
         partial.open("wb+") as raw,
         h5py.File(raw, "w") as file,
         progress(f"Exporting {stream}", len(videos)) as advance,
     ):
         file.attrs.update({EXPORT_MARK: recipe.to_json(), "fps": recipe.fps})
         for video_id in videos:
-            entry = cache.entry(stream, video_id, expected=recipe)
-            dataset = file.create_dataset(video_id, data=cache.read(stream, video_id).values)
-            dataset.attrs.update(fps=recipe.fps, duration=entry.duration)
+            cache.entry(stream, video_id, expected=recipe)
+            features = cache.read(stream, video_id)
+            dataset = file.create_dataset(video_id, data=features.values)
+            dataset.attrs.update(fps=features.fps, duration=features.duration)
             advance(1)
     return len(videos)
 

@@ -1,4 +1,4 @@
-"""Finding the arrays in other tools' feature files: HDF5, and folders of `.npy` or `.npz`."""
+"""Finding the arrays in other tools' feature files: HDF5, NumPy's and PyTorch's."""
 
 import math
 import zipfile
@@ -24,14 +24,15 @@ EXPORT_MARK = "eventcap_recipe"
 """The attribute by which `export-features` signs a file."""
 
 _NUMPY_SUFFIXES = (".npy", ".npz")
-_READ_ERRORS = (OSError, ValueError, LookupError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+ARRAY_SUFFIXES = (*_NUMPY_SUFFIXES, ".pt", ".pth")
+READ_ERRORS = (OSError, ValueError, LookupError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
 class StoredArray:
     """One array, not yet read. `name` is its video as spelt there; `key` tells it from that video's other arrays.
 
-    `shape` is None if even the header is damaged.
+    `shape` is None if even the header is damaged. Only an export states a `duration`.
     """
 
     name: str
@@ -39,6 +40,8 @@ class StoredArray:
     place: str
     shape: tuple[int, ...] | None
     read: Callable[[], np.ndarray]
+    duration: float | None = None
+    transposed: bool = False
 
     @property
     def matrix(self) -> tuple[int, int] | None:
@@ -46,27 +49,31 @@ class StoredArray:
         axes = list(self.shape or ())
         while len(axes) > 2 and 1 in axes:
             axes.remove(1)
-        return (axes[0], axes[1]) if len(axes) == 2 and all(axes) else None
+        if len(axes) != 2 or not all(axes):
+            return None
+        return (axes[1], axes[0]) if self.transposed else (axes[0], axes[1])
 
     def load(self) -> np.ndarray:
-        """The finite (rows, width) values. float16 stays float16, and all else becomes float32."""
+        """The (rows, width) values. float16 stays float16, and all else becomes float32."""
         if self.shape is not None and self.matrix is None:
             raise EventcapError(f"{self.place}: the shape is {self.shape}, and features must be (rows, width).")
+        stored = self.numbers()
+        rows, width = self.matrix or stored.shape
+        values = stored.reshape(width, rows).T if self.transposed else stored.reshape(rows, width)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(values, np.float16 if stored.dtype.name == "float16" else np.float32)
+
+    def numbers(self) -> np.ndarray:
+        """The values as they are stored."""
         if math.prod(self.shape or ()) > MAX_VALUES:
             raise EventcapError(f"{self.place}: the shape {self.shape} is past the limit of {MAX_VALUES:,} values.")
         try:
-            stored = self.read()
-        except _READ_ERRORS as error:
+            stored = np.asarray(self.read())
+        except READ_ERRORS as error:
             raise EventcapError(f"{self.place}: damaged, or not an array of numbers ({error}).") from error
         if stored.dtype.kind not in "fiub":
             raise EventcapError(f"{self.place}: the values are {stored.dtype}, not real numbers.")
-        with np.errstate(over="ignore"):
-            values = np.ascontiguousarray(stored, np.float16 if stored.dtype.name == "float16" else np.float32)
-        values = values.reshape(self.matrix or values.shape)
-        finite = np.isfinite(values).all(axis=1)
-        if not finite.all():
-            raise EventcapError(f"{self.place}: NaN or infinite values, first in row {finite.argmin()}.")
-        return values
+        return stored
 
 
 @contextmanager
@@ -74,11 +81,15 @@ def open_arrays(path: Path) -> Iterator[tuple[list[StoredArray], float | None]]:
     """The arrays, and their rate if eventcap exported them."""
     if not path.exists():
         raise EventcapError(f"{path}: no such file or folder.")
-    if path.is_dir():
-        files = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _NUMPY_SUFFIXES]
-        yield [array for file in files for array in _numpy_arrays(file)], None
-    elif path.suffix.lower() in _NUMPY_SUFFIXES:
-        yield _numpy_arrays(path), None
+    if path.is_dir() or path.suffix.lower() in ARRAY_SUFFIXES:
+        found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+        files = [file for file in found if file.suffix.lower() in ARRAY_SUFFIXES and not file.is_dir()]
+        arrays = [array for file in files if file.suffix.lower() in _NUMPY_SUFFIXES for array in _numpy_arrays(file)]
+        if tensor_files := [file for file in files if file.suffix.lower() not in _NUMPY_SUFFIXES]:
+            from eventcap.cache.tensor_files import tensor_arrays
+
+            arrays += tensor_arrays(tensor_files)
+        yield arrays, None
     else:
         try:
             file = h5py.File(path, "r", locking=False)
@@ -90,6 +101,7 @@ def open_arrays(path: Path) -> Iterator[tuple[list[StoredArray], float | None]]:
 
 def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
     arrays = []
+    exported = EXPORT_MARK in file.attrs
     try:
         for name, item in file.items():
             members = dict(item.items()) if isinstance(item, h5py.Group) else {}
@@ -97,8 +109,9 @@ def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
                 inner = f"{name}/{key}" if key else name
                 shape = None if member is None else getattr(member, "shape", None) or ()  # None: a broken link
                 read = partial(lambda place: file[place][()], inner)  # by name, as an open dataset keeps a cache
-                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, read))
-    except _READ_ERRORS as error:
+                duration = float(member.attrs["duration"]) if exported and shape else None
+                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, read, duration))
+    except READ_ERRORS as error:
         raise EventcapError(f"{path}: the HDF5 file is damaged ({error}).") from error
     return arrays
 
@@ -106,7 +119,7 @@ def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
 def _numpy_arrays(file: Path) -> list[StoredArray]:
     members = []
     if file.suffix.lower() == ".npz":
-        with suppress(*_READ_ERRORS), zipfile.ZipFile(file) as archive:
+        with suppress(*READ_ERRORS), zipfile.ZipFile(file) as archive:
             members = archive.namelist()
     # An archive with no members to list is taken for one array, so that it fails when it is read, alone.
     return [_numpy_array(file, member) for member in members or [""]]
@@ -124,7 +137,8 @@ def _numpy_array(file: Path, member: str) -> StoredArray:
             return npy.read_array(stored, allow_pickle=False)
 
     shape = None
-    with suppress(*_READ_ERRORS), opened() as stored:
+    with suppress(*READ_ERRORS), opened() as stored:
         read_header = npy.read_array_header_1_0 if npy.read_magic(stored) == (1, 0) else npy.read_array_header_2_0
         shape = read_header(stored)[0]
-    return StoredArray(strip_extension(file.name), strip_extension(member), str(file), shape, read)
+    place = f"{file}, {strip_extension(member)}" if member else str(file)
+    return StoredArray(strip_extension(file.name), strip_extension(member), place, shape, read)

@@ -11,6 +11,7 @@ import typer
 
 from eventcap import __version__
 from eventcap.cli import cache, caption, demo, evaluate, extract, train
+from eventcap.cli.repeats import CommandWithoutRepeats
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.progress import log
 
@@ -23,6 +24,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for module in (demo, extract, cache, train, evaluate, caption):
+    for command in module.commands.registered_commands:
+        command.cls = CommandWithoutRepeats
     app.add_typer(module.commands)
 
 

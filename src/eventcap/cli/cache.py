@@ -16,12 +16,20 @@ AnnotationsOption = Annotated[list[str] | None, typer.Option(metavar="FILE", hel
 
 @commands.command("import-features")
 def import_features(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="An HDF5 file, or a folder of .npy or .npz files.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="An HDF5 file, or .npy, .npz or .pt files.")],
     cache: CacheOption,
     name: Annotated[str, typer.Option(metavar="STREAM", help="The stream's name in the cache.")],
-    fps: Annotated[float | None, typer.Option(help="Rows a second in SOURCE: 1, or an export's own.")] = None,
+    fps: Annotated[
+        str | None, typer.Option(metavar="RATE", help="Rows a second (1 unless given; 0.5, 30/16), or per-video.")
+    ] = None,
     annotations: AnnotationsOption = None,
     key: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a video's arrays: rgb, flow, ...")] = None,
+    time_axis: Annotated[
+        int | None, typer.Option(metavar="0|1", help="0 for (rows, width) arrays, 1 for (width, rows).")
+    ] = None,
+    same_source: Annotated[
+        bool, typer.Option("--same-source", help="One extractor made these, the stream and the run's features.")
+    ] = False,
 ) -> None:
     """Bring features that another tool made into the cache.
 
@@ -33,7 +41,16 @@ def import_features(
     """
     from eventcap.cache import importing
 
-    summary = importing.import_features(source, cache, name, fps=fps, annotations=annotations or (), key=key)
+    summary = importing.import_features(
+        source,
+        cache,
+        name,
+        fps=fps,
+        annotations=annotations or (),
+        key=key,
+        time_axis=time_axis,
+        same_source=same_source,
+    )
     if summary.unmatched:
         log.info("Skipped, as they match no annotation or another name fits better: %s.", listed(summary.unmatched))
     for failure in summary.failures:

@@ -44,6 +44,8 @@ def parse_pairs(pairs: list[str] | None, option: str) -> dict[str, str]:
         name, equals, value = pair.partition("=")
         if not (name.strip() and equals):
             raise typer.BadParameter(f"'{pair}' is not of the form NAME=VALUE.", param_hint=option)
+        if name.strip() in parsed:
+            raise typer.BadParameter(f"'{name.strip()}' is given twice, and can be given only once.", param_hint=option)
         parsed[name.strip()] = value.strip()
     return parsed
 

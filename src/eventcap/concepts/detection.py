@@ -70,7 +70,10 @@ def train_concepts(
 ) -> Concepts:
     """The same videos always give the same detector, so a stored one can stand in for a new one."""
     recipe = cache.recipe(stream)
-    frames = recipe.fps * sum(event.end - event.start for cached in videos for event in cached.video.events)
+    rates = [recipe.fps or cache.read(stream, cached.cache_ids[stream]).fps for cached in videos]
+    frames = sum(
+        rate * (e.end - e.start) for rate, cached in zip(rates, videos, strict=True) for e in cached.video.events
+    )
     steps = int(np.clip(PASSES * frames / FRAMES_A_STEP, FEWEST_STEPS, MOST_STEPS))
     torch.manual_seed(0)
     detector = ConceptDetector(recipe.dim, len(words)).to(hardware.device)

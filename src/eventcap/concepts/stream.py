@@ -1,7 +1,8 @@
 """The cache's derived `concepts` stream, and the detector stored beside it."""
 
 import json
-import tempfile
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from eventcap.concepts.detection import Concepts, default_stream, mean_average_precision, train_concepts
 from eventcap.concepts.mining import DEFAULT_COUNT, mine_concepts
 from eventcap.core.cache import CONCEPTS, DamagedEntryError, FeatureCache, Recipe
-from eventcap.core.errors import EventcapError
-from eventcap.core.files import write_bytes
+from eventcap.core.errors import EventcapError, listed
+from eventcap.core.files import PARTIAL_SUFFIX, scratch_folder, write_bytes
 from eventcap.core.progress import log, progress
 from eventcap.dataset.corpus import annotated_videos, input_streams
 from eventcap.dataset.coverage import AnnotationPaths, Coverage
@@ -46,6 +47,7 @@ def build_concepts(
     stream = default_stream(input_streams(cache, [stream] if stream else []))
     train = annotated_videos(annotations, cache, [stream], skip_missing=skip_missing)
     held_out = annotated_videos(val, cache, [stream], skip_missing=skip_missing) if val else None
+    _check_replaceable(cache)
     words = mine_concepts((event.sentence for cached in train.videos for event in cached.video.events), count, tagger)
     concepts = train_concepts(cache, train.videos, stream, words, Hardware.choose(device, "fp32"))
     _replace_stream(cache, concepts)
@@ -68,13 +70,28 @@ def stored_concepts(cache: FeatureCache) -> Concepts | None:
     return Concepts(tuple(facts["words"]), facts["stream"], facts["trained_on"], detector.eval())
 
 
+def _check_replaceable(cache: FeatureCache) -> None:
+    """The stream's folder is replaced whole, so it must hold nothing else."""
+    folder = cache.stream_directory(CONCEPTS)
+    own = ["*.h5", DETECTOR_FILE] if any(folder.glob(".recipe-*.json")) or cache.held_recipe(CONCEPTS) else []
+    own += [".recipe-*.json", f".*{PARTIAL_SUFFIX}", "._*", ".DS_Store"]
+    paths = sorted(folder.iterdir()) if folder.exists() else []
+    if others := [path.name for path in paths if not any(map(path.match, own))]:
+        raise EventcapError(f"{folder}: eventcap did not write {listed(others)}. Move that out of this folder.")
+    for video in cache.videos(CONCEPTS):
+        cache.check_replaceable(CONCEPTS, video)
+
+
 def _replace_stream(cache: FeatureCache, concepts: Concepts) -> None:
     """Write the new stream aside and swap it in, so that old and new probabilities never mix."""
     facts = {"words": concepts.words, "stream": concepts.stream, "trained_on": concepts.trained_on}
     recipe = Recipe("concepts", cache.recipe(concepts.stream).fps, len(concepts.words), facts)
     videos = cache.videos(concepts.stream)
+    for left in cache.directory.glob(".concepts-*/"):  # by a killed 0.2.0 or 0.1.0
+        if re.fullmatch(r"\.concepts-\w+", left.name) and {p.name for p in left.iterdir()} <= {CONCEPTS, "replaced"}:
+            shutil.rmtree(left, ignore_errors=True)
     with (
-        tempfile.TemporaryDirectory(prefix=".concepts-", dir=cache.directory) as folder,
+        scratch_folder(cache.directory) as folder,
         progress("Detecting concepts", len(videos)) as advance,
     ):
         aside = FeatureCache(folder)

@@ -18,6 +18,8 @@ from eventcap.core.files import atomic_path, write_text
 FORMAT_VERSION = 1
 CONCEPTS = "concepts"
 """The derived stream that `build-concepts` writes."""
+PER_VIDEO = 0.0
+"""The `fps` of a recipe whose videos each have their own rate: rows / duration."""
 _NOT_IN_FILE_NAMES = set('/\\\0<>:"|?*' if os.name == "nt" else "/\\\0")
 
 
@@ -51,8 +53,12 @@ class Recipe:
 
     def differences(self, other: "Recipe") -> str:
         """What changes from this recipe to the other, for a message."""
-        old, new = ({"the kind": r.kind, "fps": r.fps, "the width": r.dim, **r.details} for r in (self, other))
+        old = self._facts()
+        new = other._facts()
         return "; ".join(f"{k} is {old.get(k)}, not {new.get(k)}" for k in old | new if old.get(k) != new.get(k))
+
+    def _facts(self) -> dict[str, object]:
+        return {"the kind": self.kind, "fps": self.fps or "per-video", "the width": self.dim, **self.details}
 
 
 @dataclass(frozen=True)
@@ -143,11 +149,25 @@ class FeatureCache:
     def check_recipe(self, stream: str, recipe: Recipe, held: Recipe | None = None) -> None:
         """Refuse a recipe other than the one `held`: by default, the one that the stream's videos were made with."""
         held = held or self.held_recipe(stream)
+        folder = self.stream_directory(stream)
+        # A job leaves its marker before its first file, so look for them in the other order.
+        if not held and next(self._files(stream), None) and not any(folder.glob(".recipe-*.json")):
+            raise EventcapError(f"{folder}: it holds .h5 files that are not a stream's. Use another cache or name.")
         if held and held != recipe:
             raise EventcapError(
-                f"{self.stream_directory(stream)}: this stream was made another way ({held.differences(recipe)}). "
+                f"{folder}: this stream was made another way ({held.differences(recipe)}). "
                 "Use another cache, or delete that folder to start it again."
             )
+
+    def check_replaceable(self, stream: str, video_id: str) -> None:
+        """Refuse to write over another program's file, or over another video's where letter case is ignored."""
+        path = self.path(stream, video_id)
+        with suppress(OSError), h5py.File(path, "r", locking=False) as file:  # else absent, or damaged
+            if "format_version" not in file.attrs:
+                raise EventcapError(f"{path}: eventcap did not write this file. Move it out of the cache.")
+            owner = file.attrs.get("video_id", video_id)
+            if owner != video_id and owner.casefold() == video_id.casefold():
+                raise EventcapError(f"{path}: this disk takes the ids '{video_id}' and '{owner}' for one file name.")
 
     def write(
         self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe
@@ -157,12 +177,13 @@ class FeatureCache:
         if not np.isfinite(values).all():
             raise EventcapError(f"{video_id}: the {stream} features hold NaN or infinite values.")
         self._claim(stream, recipe)
+        self.check_replaceable(stream, video_id)
+        fps = len(values) / duration if recipe.fps == PER_VIDEO else recipe.fps
         # Through a Python file, a full disk is a plain OSError and HDF5 takes no file lock.
-        with atomic_path(target) as partial, partial.open("wb+") as raw, h5py.File(raw, "w") as file:
+        with atomic_path(target, tidy=False) as partial, partial.open("wb+") as raw, h5py.File(raw, "w") as file:
             file.create_dataset("features", data=values)
-            file.attrs.update(
-                format_version=FORMAT_VERSION, fps=recipe.fps, duration=duration, source=source, recipe=recipe.to_json()
-            )
+            file.attrs.update(format_version=FORMAT_VERSION, recipe=recipe.to_json(), source=source)
+            file.attrs.update(fps=fps, duration=duration, video_id=video_id.encode(errors="replace").decode())
 
     def _claim(self, stream: str, recipe: Recipe) -> None:
         """Leave a marker, then look for others': of two jobs that start a stream at once, at most one goes on."""
@@ -193,6 +214,10 @@ class FeatureCache:
                 yield file
         except (OSError, KeyError, json.JSONDecodeError) as error:
             raise DamagedEntryError(f"{path}: damaged, or not written by eventcap ({error}). Make it again.") from error
+
+
+def describe_rate(fps: float) -> str:
+    return "a rate of each video's own" if fps == PER_VIDEO else f"{fps:g} rows a second"
 
 
 def _file_name(name: str, what: str) -> str:

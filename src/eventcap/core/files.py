@@ -4,23 +4,31 @@ import hashlib
 import json
 import os
 import platform
+import re
+import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from eventcap.core.errors import EventcapError, UsageError
+from eventcap.core.errors import UsageError
 
 PARTIAL_SUFFIX = ".partial"
 ABANDONED_AFTER_SECONDS = 3600
+_PARTIAL_NAME = re.compile(r"\.(?P<machine>[0-9a-f]{16})-(?P<process>\d{1,10})-[0-9a-f]{32}\.partial")
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """Yield a temporary path that becomes `target` if the block ends well, and is removed if not."""
+def atomic_path(target: Path, *, tidy: bool = True) -> Iterator[Path]:
+    """Yield a temporary path that becomes `target` if the block ends well, and is removed if not.
+
+    It first clears the folder of what killed writers left. A job that writes thousands of files does that once itself.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    if tidy:
+        remove_abandoned(target.parent)
+    partial = target.with_name(_partial_name())
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -34,16 +42,44 @@ def atomic_path(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder that `remove_abandoned` clears away if this process is killed."""
+    remove_abandoned(parent)
+    folder = parent / _partial_name()
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def remove_abandoned(folder: Path) -> None:
-    """Remove what killed writers left: at once if the writer ran here and is gone, otherwise after an hour."""
+    """Remove what killed writers left: at once if the writer ran here and is gone, otherwise after an idle hour."""
+    for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):  # finished meanwhile, or on a read-only disk
+            if not _is_abandoned(partial):
+                continue
+            if partial.is_dir():
+                shutil.rmtree(partial)
+            else:
+                partial.unlink()
+
+
+def _is_abandoned(partial: Path) -> bool:
     import psutil
 
-    for partial in folder.glob(f".*-*-*{PARTIAL_SUFFIX}"):
-        with suppress(OSError, ValueError):  # finished meanwhile, not ours, or on a read-only disk
-            machine, process, _ = partial.name[1:].split("-")
-            is_dead = machine == _machine() and not psutil.pid_exists(int(process))
-            if is_dead or time.time() - partial.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                partial.unlink()
+    writer = _PARTIAL_NAME.fullmatch(partial.name)
+    if writer is None:
+        return False
+    if writer["machine"] == _machine() and not psutil.pid_exists(int(writer["process"])):
+        return True
+    last_change = max(path.stat().st_mtime for path in (partial, *partial.glob("*")))
+    return time.time() - last_change > ABANDONED_AFTER_SECONDS
+
+
+def _partial_name() -> str:
+    return f".{_machine()}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
 
 
 def _machine() -> str:
@@ -64,8 +100,6 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
     """Refuse before the work, and never write over an input."""
     taken = {Path(path).resolve() for path in inputs}
     for path in map(Path, filter(None, outputs)):
-        if path.is_dir():
-            raise EventcapError(f"{path}: this is a folder. Name a file to write.")
         if path.resolve() in taken:
             raise UsageError(f"{path}: the command already reads or writes this file. Choose another name.")
         taken.add(path.resolve())

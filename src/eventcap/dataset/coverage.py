@@ -10,11 +10,12 @@ from eventcap.core.errors import EventcapError, listed
 from eventcap.core.progress import log
 from eventcap.core.records import Video
 from eventcap.dataset.annotations import Annotations, ending_at, read_annotations
-from eventcap.dataset.durations import compare_durations, uncertainty
+from eventcap.dataset.durations import compare_durations, find_overruns, last_ends, spare_share, uncertainty
 from eventcap.dataset.readers.fields import Problems
 from eventcap.dataset.readers.rows import check_within
 
 AnnotationPaths = str | Path | Annotations | Sequence[str | Path | Annotations]
+SUSPECT_SPARE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,15 @@ class CachedVideo:
 
 @dataclass(frozen=True)
 class Coverage:
-    """The usable videos of `total` annotated ones. `causes` has a sentence for each way in which others are missing."""
+    """The usable videos of `total` annotated ones. `causes` has a sentence for each way in which others are missing.
+
+    `overruns` tells of usable videos whose events end after the measured end: the times are wrong, not the features.
+    """
 
     videos: tuple[CachedVideo, ...]
     total: int
     causes: tuple[str, ...] = ()
+    overruns: tuple[str, ...] = ()
 
     def describe(self) -> str:
         return f"{len(self.videos)} of {self.total} videos"
@@ -58,6 +63,8 @@ def find_cached(
         if not skip_missing:
             raise EventcapError(f"{report}\nExtract or import them, or pass --skip-missing to go on without them.")
         log.warning("%s\nGoing on with %s.", report, coverage.describe())
+    for overrun in coverage.overruns:
+        log.warning("%s: %s", annotations.name, overrun)
     names = ((cached.video.id, held) for cached in coverage.videos for held in cached.cache_ids.values())
     renamed = dict.fromkeys(f"{name} as {held}" for name, held in names if held != name)
     if renamed:
@@ -85,6 +92,7 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
 
     stated = {name: video.duration for name, video in annotations.videos.items() if video.duration is not None}
     durations, disagreements = compare_durations(entries, stated)
+    in_doubt, doubts, overruns = _compare_events(annotations, entries)
     videos = []
     problems = Problems(annotations.name)
     for name, video in annotations.videos.items():
@@ -92,16 +100,37 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
             continue
         duration = durations[name]
         held_as = {stream: cache_ids[stream][name] for stream in streams}
-        videos.append(
-            CachedVideo(ending_at(video, duration), held_as, duration, {s: entries[s][name].source for s in streams})
-        )
+        sources = {stream: entries[stream][name].source for stream in streams}
+        if name not in in_doubt:
+            videos.append(CachedVideo(ending_at(video, duration), held_as, duration, sources))
         if video.duration is None:  # the reader has checked the others
             margin = min(uncertainty(entries[stream][name]) for stream in streams)
             for row in annotations.rows.get(name, ()):
                 with problems.at(row.place):
                     check_within(row, duration, margin)
     problems.raise_any()
-    return Coverage(tuple(videos), len(annotations.videos), (*causes, *disagreements))
+    return Coverage(tuple(videos), len(annotations.videos), (*causes, *disagreements, *doubts), tuple(overruns))
+
+
+def _compare_events(
+    annotations: Annotations, streams: Mapping[str, Mapping[str, Entry]]
+) -> tuple[set[str], list[str], list[str]]:
+    """Where no duration is stated, test on the events: the unusable videos, why, and the `overruns` of usable ones."""
+    ends = last_ends(annotations.videos.values())
+    measured = {name for entries in streams.values() for name, entry in entries.items() if not uncertainty(entry)}
+    in_doubt = set()
+    doubts = []
+    overruns = []
+    for stream, entries in streams.items():
+        overruns += find_overruns(stream, {name: e for name, e in entries.items() if not uncertainty(e)}, ends)[1]
+        counted = {name: entry for name, entry in entries.items() if name in ends and name not in measured}
+        names, causes = find_overruns(stream, counted, ends)
+        in_doubt |= names
+        doubts += causes
+        spare = spare_share(counted, ends)
+        if spare > SUSPECT_SPARE_SHARE:
+            log.warning("No event reaches the last %.0f%% of its video in '%s'. Is --fps too low?", 100 * spare, stream)
+    return in_doubt, doubts, overruns
 
 
 def _locate(annotations: Annotations, held: list[str], stream: str) -> tuple[dict[str, str], list[str]]:

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from eventcap.core.errors import EventcapError
-from eventcap.core.files import write_text
+from eventcap.core.outputs import OutputKind
 from eventcap.core.progress import log
 from eventcap.core.records import Event, Predictions
 from eventcap.dataset.readers.fields import FieldError, Problems, is_finite_number, parse_sentence, parse_span
 from eventcap.dataset.readers.text_files import parse_json, read_text
 
 _EVENT_FORM = '{"timestamp": [start, end], "sentence": "..."}'
+_EXTERNAL_DATA = {"used": True, "details": "Features from pretrained networks."}
 
 
 def read_predictions(path: str | Path) -> dict[str, list[Event]]:
@@ -53,10 +54,24 @@ def submitted_events(document: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def write_predictions(path: str | Path, predictions: Predictions, *, bare: bool = False) -> None:
     """Write the form that the official evaluator demands, or with `bare` only the events by video."""
     results = {video_id: [_submitted(event) for event in events] for video_id, events in predictions.items()}
-    external_data = {"used": True, "details": "Features from pretrained networks."}
-    document = results if bare else {"version": "VERSION 1.0", "results": results, "external_data": external_data}
+    document = results if bare else {"version": "VERSION 1.0", "results": results, "external_data": _EXTERNAL_DATA}
     # ASCII, because the official tools open the file in the locale's encoding.
-    write_text(Path(path), json.dumps(document, allow_nan=False) + "\n")
+    SUBMISSION.write(Path(path), json.dumps(document, allow_nan=False) + "\n")
+
+
+def _is_own_submission(content: bytes) -> bool:
+    """Laid out to the byte as `write_predictions` does it, with the same fields in the same order."""
+    try:
+        document = json.loads(content)
+        results = document["results"] if document.get("external_data") == _EXTERNAL_DATA else document
+        fields = {tuple(event.keys()) for events in results.values() for event in events}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return False
+    own_fields = {("timestamp", "sentence", "labels"), ("timestamp", "sentence", "labels", "score")}
+    return fields <= own_fields and content == f"{json.dumps(document)}\n".encode()
+
+
+SUBMISSION = OutputKind(_is_own_submission)
 
 
 def _parse_event(event: object) -> Event:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from datetime import time
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from eventcap.core.files import atomic_path, write_text
+from eventcap.core.files import atomic_path
+from eventcap.core.outputs import OutputKind
 from eventcap.core.progress import progress
 from eventcap.demo.drawing import apply_make_up, draw_package, draw_portrait, draw_tool
 from eventcap.demo.routines import Look, Routine, Step, invent_routine
@@ -37,12 +39,21 @@ def render_corpus(directory: Path, *, train_videos: int, val_videos: int, seed: 
         for split, count in (("train", train_videos), ("val", val_videos)):
             # The id alone decides what a video shows, so a file of that name is the right one.
             routines = [invent_routine(f"{split}_{seed}_{index:03}") for index in range(count)]
+            OutputKind(_is_rendered).write(directory / f"{split}.json", _annotation_file(routines))
             for routine in routines:
                 target = directory / "videos" / f"{routine.id}.mp4"
                 if not target.exists():
                     _encode(_film(routine), target)
                 advance(1)
-            write_text(directory / f"{split}.json", json.dumps([_annotation(each) for each in routines], indent=1))
+
+
+def _annotation_file(routines: list[Routine]) -> bytes:
+    return json.dumps([_annotation(routine) for routine in routines], indent=1).encode()
+
+
+def _is_rendered(content: bytes) -> bool:
+    ids = re.findall(rb'"video_id": "(\w+)"', content)
+    return content == _annotation_file([invent_routine(video_id.decode()) for video_id in ids])
 
 
 def _annotation(routine: Routine) -> dict[str, object]:

@@ -11,7 +11,7 @@ from eventcap.core.records import Event
 from eventcap.dataset.annotations import Annotations
 from eventcap.dataset.batches.samples import read_sample
 from eventcap.dataset.coverage import AnnotationPaths, CachedVideo, find_cached, read_each
-from eventcap.dataset.predictions import write_predictions
+from eventcap.dataset.predictions import SUBMISSION, write_predictions
 from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
 from eventcap.runs.run import check_cache
@@ -37,6 +37,8 @@ def predict(
     """
     files = read_each(annotations)
     check_outputs([out], inputs=[file.path for file in files])
+    if out:
+        SUBMISSION.check(Path(out))
     predictor = Predictor.load(Path(run), Hardware.choose(device, precision), settings, plugins)
     cache = FeatureCache(cache)
     record = predictor.run.record

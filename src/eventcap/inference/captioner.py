@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eventcap.core.cache import Features
+from eventcap.core.cache import PER_VIDEO, Features, describe_rate
 from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.progress import log
 from eventcap.core.records import Event
@@ -66,11 +66,17 @@ class Captioner:
     def _checked(self, name: str, stream: Features | np.ndarray) -> Features:
         recipe = self._recipes[name]
         if not isinstance(stream, Features):
+            if recipe.fps == PER_VIDEO:
+                raise EventcapError(f"'{name}' has a rate for each video, so give Features, which hold a duration.")
             stream = Features(np.asarray(stream), recipe.fps, len(stream) / recipe.fps)
-        if stream.values.shape[1:] != (recipe.dim,) or not stream.values.size or stream.fps != recipe.fps:
+        if (
+            stream.values.shape[1:] != (recipe.dim,)
+            or not stream.values.size
+            or recipe.fps not in (stream.fps, PER_VIDEO)
+        ):
             raise EventcapError(
                 f"'{name}' has the shape {stream.values.shape} at {stream.fps:g} rows a second. "
-                f"The run reads (rows, {recipe.dim}) at {recipe.fps:g}."
+                f"The run reads (rows, {recipe.dim}) at {describe_rate(recipe.fps)}."
             )
         if not np.isfinite(stream.values).all():
             raise EventcapError(f"'{name}' holds NaN or infinite values.")
@@ -115,12 +121,14 @@ def caption(
     sources = find_sources(
         [Path(path) for path in ([videos] if isinstance(videos, str | Path) else videos)], frame_rate
     )
-    captioner = load(run, **load_options)
-    captioner.extractor  # noqa: B018  (what would fail every video is raised once)
     formats = formats or (["json"] if out else [])
     folder = Path(out or "captions")
-    if formats:
-        folder.mkdir(parents=True, exist_ok=True)  # before the slow part, in case it cannot be made
+    targets = {name: {each: folder / f"{name}{FORMATS[each].suffix}" for each in formats} for name in sources}
+    for own in targets.values():
+        for format_name, target in own.items():
+            FORMATS[format_name].kind.check(target)
+    captioner = load(run, **load_options)
+    captioner.extractor  # noqa: B018  (what would fail every video is raised once)
     summary = CaptionSummary()
     for name, source in sources.items():
         try:
@@ -130,8 +138,7 @@ def caption(
             summary.failures[name] = str(error)
             continue
         on_video(summary.captioned[name])
-        for format_name in dict.fromkeys(formats):
-            target = folder / f"{name}{FORMATS[format_name].suffix}"
+        for format_name, target in targets[name].items():
             write_output(summary.captioned[name], format_name, target)
             log.info("Wrote %s.", target)
     return summary

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eventcap.core.errors import UsageError
-from eventcap.core.files import check_outputs, write_text
+from eventcap.core.files import check_outputs
 from eventcap.core.records import Predictions
 from eventcap.metrics import uncertainty
 from eventcap.metrics.evaluation import (
@@ -18,7 +18,7 @@ from eventcap.metrics.evaluation import (
 )
 from eventcap.metrics.localisation import References, scored_videos
 from eventcap.metrics.scorer import Scorer
-from eventcap.report.score_tables import Evaluation, as_csv
+from eventcap.report.score_tables import PER_VIDEO_CSV, Evaluation, as_csv
 
 
 def evaluate(
@@ -46,6 +46,12 @@ def evaluate(
     given = [source for source in (predictions, compare) if source is not None]
     inputs = [source for source in given if isinstance(source, str | Path)]
     check_outputs([per_video, report], inputs=[*inputs, *(file.path for file in files)])
+    if per_video:
+        PER_VIDEO_CSV.check(Path(per_video))
+    if report:
+        from eventcap.report.page import PAGE
+
+        PAGE.check(Path(report))
     references: References = [file.videos for file in files]
     annotated_ids = scored_videos(references)
     video_files = _find_videos(Path(videos), annotated_ids) if videos else {}
@@ -72,7 +78,7 @@ def evaluate(
         differences=uncertainty.compare(scores, others[0]) if others else None,
     )
     if per_video:
-        write_text(Path(per_video), as_csv(evaluation))
+        PER_VIDEO_CSV.write(Path(per_video), as_csv(evaluation))
     if report:
         _write_report(Path(report), evaluation, systems[0], references, video_files)
     return evaluation

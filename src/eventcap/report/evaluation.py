@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from eventcap.core.files import write_text
 from eventcap.core.records import Predictions, Video
 from eventcap.report.captioned import event_fields
 from eventcap.report.findings import VERDICTS, Finding, diagnose
 from eventcap.report.media import media_for_page
-from eventcap.report.page import render_page
+from eventcap.report.page import PAGE, render_page
 from eventcap.report.table import SCORE_NAMES
 
 
@@ -25,6 +24,7 @@ def write_evaluation_report(
     video_files: Mapping[str, Path],
 ) -> None:
     """Write one page for the annotated `videos`. Scores are ×100. A video with no file is shown with no player."""
+    PAGE.check(path)
     media = media_for_page({key: file for key, file in video_files.items() if key in videos}, path)
     rows = []
     totals = Counter[str]()
@@ -43,7 +43,7 @@ def write_evaluation_report(
             }
         )
     data = {"scores": SCORE_NAMES, "verdicts": VERDICTS, "summary": _scores(summary), "videos": rows}
-    write_text(path, render_page("evaluation", data, title="Evaluation", signature=signature, totals=totals))
+    PAGE.write(path, render_page("evaluation", data, title="Evaluation", signature=signature, totals=totals))
 
 
 def _scores(scores: Mapping[str, float]) -> dict[str, float | None]:

@@ -1,17 +1,15 @@
 """The output formats of a captioned video, behind one interface."""
 
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from eventcap.core.errors import UsageError, listed
-from eventcap.core.files import write_bytes
-from eventcap.core.progress import log
+from eventcap.core.outputs import BY_RECEIPT, OutputKind
 from eventcap.report.captioned import CaptionedVideo, ConceptTrack, display_name, event_fields, in_time_order
 from eventcap.report.chapters import chapters
+from eventcap.report.page import PAGE
 from eventcap.report.subtitles import subtitles
 from eventcap.report.video_page import video_page
 
@@ -24,6 +22,7 @@ class Writer:
 
     suffix: str
     render: Callable[[CaptionedVideo, Path], str]
+    kind: OutputKind = BY_RECEIPT
 
 
 def _json(video: CaptionedVideo) -> str:
@@ -40,18 +39,15 @@ FORMATS: Mapping[str, Writer] = {
     "srt": Writer(".srt", lambda video, _: subtitles(video.events, "srt")),
     "vtt": Writer(".vtt", lambda video, _: subtitles(video.events, "vtt")),
     "chapters": Writer(".chapters.txt", lambda video, _: chapters(video)),
-    "html": Writer(".html", video_page),
+    "html": Writer(".html", video_page, PAGE),
 }
 
 
 def write_output(video: CaptionedVideo, format_name: str, target: str | Path) -> None:
-    """Write one format to `target`, whole or not at all. A file there that differs is kept as `NAME.~1~`."""
+    """Write one format to `target`, whole or not at all. A file that eventcap did not write is refused."""
     if format_name not in FORMATS:
         raise UsageError(f"There is no output format {format_name!r}. Choose from {listed(FORMATS)}.")
     target = Path(target)
-    content = FORMATS[format_name].render(video, target).encode()
-    if target.is_file() and target.read_bytes() != content:  # it may be someone's own subtitles
-        names = (target.with_name(f"{target.name}.~{number}~") for number in count(1))
-        backup = shutil.copy2(target, next(name for name in names if not name.exists()))
-        log.info("The earlier %s is kept as %s.", target.name, backup)
-    write_bytes(target, content)
+    writer = FORMATS[format_name]
+    writer.kind.check(target)
+    writer.kind.write(target, writer.render(video, target))

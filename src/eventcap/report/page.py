@@ -2,10 +2,16 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 
 import jinja2
+
+from eventcap.core.outputs import OutputKind
+
+_OWN_START = re.compile(rb'<!doctype html>\n.{,2000}? \xc2\xb7 eventcap</title>\n<link rel="icon"', re.DOTALL)
+PAGE = OutputKind(lambda content: bool(_OWN_START.match(content)))
 
 
 def render_page(name: str, data: Mapping[str, object], **fields: object) -> str:

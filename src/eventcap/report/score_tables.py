@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
+from eventcap.core.outputs import OutputKind
 from eventcap.metrics.localisation import THRESHOLDS
 from eventcap.metrics.scores import Scores
 from eventcap.metrics.uncertainty import Difference
@@ -67,6 +68,16 @@ def as_csv(scores: Evaluation) -> str:
         cell = f"'{video_id}" if _FORMULA_START.match(video_id) else video_id
         writer.writerow([cell, *(round(value, 4) for value in values.values()), scores.signature])
     return f"\ufeff{text.getvalue()}"
+
+
+def _is_own_csv(content: bytes) -> bool:
+    """With no row or column added by hand: each row ends in the one signature."""
+    header, *rows = content.removesuffix(b"\r\n").split(b"\r\n")
+    is_own_header = header.startswith("\ufeffvideo,precision,recall,".encode()) and header.endswith(b",signature")
+    return is_own_header and len({row.rpartition(b",")[2] for row in rows}) == 1
+
+
+PER_VIDEO_CSV = OutputKind(_is_own_csv)
 
 
 def _fields(scores: Scores) -> dict[str, object]:

@@ -46,6 +46,7 @@ class RunRecord(BaseModel):
     validation_ids: tuple[str, ...]
     fingerprints: dict[str, str]
     versions: dict[str, str]
+    profiles: dict[str, dict[str, Any]] = {}  # statistics of imported streams, which tell their extractor
 
     def save(self, directory: Path) -> None:
         content = self.model_dump(mode="json")

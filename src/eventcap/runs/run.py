@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from eventcap.cache.profiles import check_source
 from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
@@ -54,3 +55,5 @@ def check_cache(record: RunRecord, cache: FeatureCache) -> None:
                 f"{cache.stream_directory(stream)}: the run was trained on features made another way "
                 f"(here {held.differences(recipe)})."
             )
+        if stream in record.profiles:
+            check_source(cache, stream, record.profiles[stream])

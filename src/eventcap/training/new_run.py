@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from eventcap import __version__
+from eventcap.cache.profiles import stored_profiles
 from eventcap.concepts.detection import Concepts, default_stream, train_concepts, training_fingerprint
 from eventcap.concepts.mining import mine_concepts
 from eventcap.concepts.stream import stored_concepts
@@ -55,6 +56,7 @@ def new_run(
         validation_ids=tuple(cached.video.id for cached in corpus.val.videos),
         fingerprints=fingerprints(corpus, init),
         versions={"eventcap": __version__, "torch": torch.__version__, "numpy": np.__version__},
+        profiles=stored_profiles(corpus),
     )
     torch.manual_seed(settings.training.seed)
     run = Run.untrained(record)

@@ -13,7 +13,7 @@ from eventcap.core.errors import listed
 from eventcap.core.progress import log
 from eventcap.dataset.corpus import Corpus, load_corpus
 from eventcap.dataset.coverage import AnnotationPaths
-from eventcap.dataset.predictions import read_predictions, write_predictions
+from eventcap.dataset.predictions import SUBMISSION, read_predictions, write_predictions
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.metrics.scorer import Scorer
@@ -21,7 +21,7 @@ from eventcap.model.settings import Settings
 from eventcap.runs.record import RunRecord
 from eventcap.runs.run import Run
 from eventcap.training.ablations.rows import METRICS, Row, plan_rows
-from eventcap.training.ablations.tables import RowResult, write_tables
+from eventcap.training.ablations.tables import TABLE_FILES, RowResult, write_tables
 from eventcap.training.job import train_corpus
 from eventcap.training.opening import Origin, check_same_run
 from eventcap.training.processes import Processes
@@ -53,6 +53,10 @@ def ablate(
         return {Path(out, "runs", f"{row.run}-seed{seed}"): row.settings.changed({"seed": seed}) for seed in numbers}
 
     runs = {directory: chosen for row in rows for directory, chosen in runs_of(row).items()}
+    for name, kind in TABLE_FILES.items():
+        kind.check(Path(out, name))
+    for directory in runs:
+        SUBMISSION.check(directory / PREDICTIONS_FILE)
     with closing(Processes.join(device, precision)) as processes, Scorer() as scorer:
         for number, (directory, chosen) in enumerate(runs.items()):
             own_corpus = replace(corpus, streams=chosen.network.streams)

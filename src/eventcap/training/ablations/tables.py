@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eventcap.core.files import write_bytes, write_text
+from eventcap.core.outputs import OutputKind
 from eventcap.core.progress import log
 from eventcap.training.ablations.rows import METRICS, TITLES, Row
 
@@ -18,6 +20,20 @@ FOOTNOTE = (
     "its own total: its recall on all videos (14.50) is above that of both parts, and its precision implies that over "
     "a quarter of the videos have at most 3 events, where 38 of 280 do."
 )
+PLOT_INCHES = (13, 6.5)
+PLOT_DPI = 110
+
+
+def _is_own_plot(content: bytes) -> bool:
+    size = struct.pack(">II", *(round(PLOT_DPI * inches) for inches in PLOT_INCHES))
+    return b"IHDR" + size in content[:32] and b"Software\0Matplotlib" in content[:256]
+
+
+TABLE_FILES = {
+    "tables.md": OutputKind(lambda text: text.startswith(b"Measured on ") and text.endswith(f"{FOOTNOTE}\n".encode())),
+    "tables.csv": OutputKind(lambda text: bool(re.match(rb"table,row,run,videos,seeds,.*_paper\r\n", text))),
+    "tables.png": OutputKind(_is_own_plot),
+}
 
 
 @dataclass(frozen=True)
@@ -30,12 +46,13 @@ class RowResult:
 def write_tables(results: Sequence[RowResult], out: Path, source: str) -> str:
     """Write tables.md, tables.csv and tables.png, and return the Markdown. `source` names what was scored."""
     markdown = _markdown(results, source)
-    write_text(out / "tables.md", markdown)
-    write_text(out / "tables.csv", _csv(results))
+    contents: dict[str, str | bytes] = {"tables.md": markdown, "tables.csv": _csv(results)}
     if find_spec("matplotlib"):
-        write_bytes(out / "tables.png", _plot(results))
+        contents["tables.png"] = _plot(results)
     else:
         log.warning("tables.png needs matplotlib. Install it, and run the same command again.")
+    for name, content in contents.items():
+        TABLE_FILES[name].write(out / name, content)
     return markdown
 
 
@@ -80,7 +97,7 @@ def _csv(results: Sequence[RowResult]) -> str:
 def _plot(results: Sequence[RowResult]) -> bytes:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(13, 6.5), layout="constrained")
+    figure = Figure(figsize=PLOT_INCHES, layout="constrained")
     places = [index + result.row.table / 2 for index, result in enumerate(results)]
     means, deviations = np.array([_mean_and_deviation(result) for result in results]).transpose(1, 2, 0)
     for column, (axes, metric) in enumerate(zip(figure.subplots(1, len(METRICS), sharey=True), METRICS, strict=True)):
@@ -95,5 +112,5 @@ def _plot(results: Sequence[RowResult]) -> bytes:
         [measured, reported], ["Measured here", "The paper, on YouMakeup"], loc="outside lower center", ncols=2
     )
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
+    figure.savefig(picture, format="png", dpi=PLOT_DPI)
     return picture.getvalue()
