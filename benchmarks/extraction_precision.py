@@ -22,13 +22,13 @@ from eventcap.video.readers import open_reader
 from eventcap.video.sampling import Sampling, decode_rows
 from eventcap.video.sources import Source
 
-GRADES = {"as shot": (1, 0), "dimmed": (0.35, 0), "dark": (0.1, 0), "faded": (0.35, 150), "washed out": (0.1, 200)}
+GRADES = {"as shot": (1, 0), "dimmed": (0.35, 0), "faded": (0.55, 100), "nearly black": (0.1, 0)}
 """Each grey level is multiplied by the first number, and the second is added."""
 
 
 def spread_frames(video: Path, view: View, count: int) -> list[np.ndarray]:
     source = Source(video)
-    _, *rows = decode_rows(source, {"frames": Sampling(view, count / open_reader(source, 1).duration)})
+    _, *rows = decode_rows(source, {"frames": Sampling(view, count / open_reader(source, 1).players_clock.duration)})
     return [row.pixels for row in rows]
 
 

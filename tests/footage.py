@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from eventcap.video.pictures import View
-from eventcap.video.sampling import Sampling, decode_rows
+from eventcap.video.sampling import Flaw, RowPixels, Sampling, decode_rows
 from eventcap.video.sources import Source
 
 WIDTH, HEIGHT, BITS = 128, 96, 10
@@ -35,12 +35,23 @@ def number_on(square):
     return number
 
 
-def numbers_in(path, fps=1.0, view=WHOLE, frame_rate=None, threads=1):
+def numbers_in(path, fps=1.0, view=WHOLE, frame_rate=None, threads=1, **reading):
     """The duration, and the numbers that each row sees."""
-    opened, *samples = decode_rows(Source(path, frame_rate), {"cards": Sampling(view, fps)}, threads)
+    opened, *messages = decode_rows(Source(path, frame_rate), {"cards": Sampling(view, fps, **reading)}, threads)
+    samples = [message for message in messages if isinstance(message, RowPixels)]
     assert [one.row for one in samples] == list(range(len(samples)))
     numbers = [[number_on(frame) for frame in one.pixels] for one in samples]
-    return opened.duration, numbers if view.frames > 1 else [row[0] for row in numbers]
+    return opened.durations["cards"], numbers if view.frames > 1 else [row[0] for row in numbers]
+
+
+def pixels_in(path, view, **reading):
+    messages = decode_rows(Source(path), {"rows": Sampling(view, 1, **reading)})
+    return np.stack([message.pixels for message in messages if isinstance(message, RowPixels)])
+
+
+def flaws_in(path, fps=1):
+    messages = decode_rows(Source(path), {"rows": Sampling(WHOLE, fps)})
+    return [message.text for message in messages if isinstance(message, Flaw)]
 
 
 def write_video(
@@ -56,6 +67,9 @@ def write_video(
     rotation=0,
     mirrored=False,
     audio_seconds=0,
+    audio_start=0,
+    audio_codec="aac",
+    last_frame_seconds=0,
     cover=False,
     draw=card,
     container_options=None,
@@ -75,10 +89,13 @@ def write_video(
             if rotation or mirrored:
                 video.set_display_rotation(rotation, hflip=mirrored)
         if audio_seconds:
-            audio = file.add_stream("aac", 8000, layout="mono")
-            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * audio_seconds), np.float32), "fltp", "mono")
-            silence.sample_rate, silence.pts = 8000, 0
-            file.mux(audio.encode(silence) + audio.encode())
+            audio = file.add_stream("libopus" if path.suffix == ".webm" else audio_codec, 48000, layout="mono")
+            for tenth in range(10 * audio_start, 10 * (audio_start + audio_seconds)):
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, 4800), np.float32), "fltp", "mono")
+                silence.sample_rate = 48000
+                silence.pts = 4800 * tenth
+                file.mux(audio.encode(silence))
+            file.mux(audio.encode())
         if cover:
             file.mux(art.encode(av.VideoFrame.from_ndarray(card(999))) + art.encode())
         for number in numbers:
@@ -86,7 +103,9 @@ def write_video(
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(stored))
             frame.pts, frame.time_base = start + number, 1 / Fraction(rate)
             for packet in video.encode(frame) + (video.encode() if number == numbers[-1] else []):
-                packet.duration = round(1 / (Fraction(rate) * packet.time_base))
+                is_last = packet.pts * packet.time_base * rate == start + numbers[-1]
+                seconds = last_frame_seconds if is_last and last_frame_seconds else 1 / Fraction(rate)
+                packet.duration = round(seconds / packet.time_base)
                 file.mux(packet)
     return path
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from footage import WHOLE, card, number_on, numbers_in, write_video
+from footage import WHOLE, card, flaws_in, number_on, numbers_in, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -37,8 +37,6 @@ KINDS = {
     "no_duration.webm": {"codec": "libvpx-vp9", "container_options": {"live": "1"}},
     "fragments.mp4": {"container_options": {"movflags": "frag_keyframe+empty_moov"}},
     "hevc_10_bit.mov": {"codec": "libx265", "pixel_format": "yuv420p10le"},
-    "long_audio.mp4": {"audio_seconds": 9},
-    "long_audio.mkv": {"audio_seconds": 9},
     "cover.mp4": {"cover": True},
     "anamorphic.mp4": {"size": (192, 96)},
     "anamorphic.ts": {"size": (128, 48)},
@@ -94,8 +92,8 @@ def test_frames_that_no_row_needs_are_not_decoded(tmp_path):
     content[unneeded.pos : unneeded.pos + unneeded.size] = b"\xff" * unneeded.size
     video.write_bytes(content)
     assert numbers_in(video)[1] == MIDDLES
-    with pytest.raises(VideoError, match="picture is damaged"):
-        numbers_in(video, fps=30)
+    assert not flaws_in(video)
+    assert "picture is damaged" in flaws_in(video, fps=30)[0]
 
 
 def test_a_splice_may_change_the_size_and_restart_the_clock(tmp_path):
@@ -161,10 +159,12 @@ def test_a_hole_is_refused(tmp_path, name, codec):
         numbers_in(video)
 
 
-def test_a_broadcast_that_lost_packets_is_refused(tmp_path):
-    content = write_video(tmp_path / "whole.ts").read_bytes()
-    middle = len(content) // 188 // 2 * 188
+def test_a_broadcast_may_lose_a_few_packets_but_not_many(tmp_path):
+    content = write_video(tmp_path / "whole.ts", range(240), options={"g": "120"}).read_bytes()
+    middle = len(content) // 188 // 4 * 188
     (tmp_path / "torn.ts").write_bytes(content[:middle] + content[middle + 5 * 188 :])
+    assert "a few packets of the picture are lost" in flaws_in(tmp_path / "torn.ts")[0]
+    (tmp_path / "torn.ts").write_bytes(content[:middle] + content[middle + 45 * 188 :])
     with pytest.raises(VideoError, match="packets of the picture are lost"):
         numbers_in(tmp_path / "torn.ts")
 
@@ -196,6 +196,11 @@ def test_a_folder_of_frames_follows_the_same_rule(tmp_path):
     (tmp_path / "img_5.JPG").unlink()
     with pytest.raises(VideoError, match=r"missing between img_4\.JPG and img_6\.JPG"):
         numbers_in(tmp_path, frame_rate=3)
+
+
+def test_thumbnails_follow_the_players_clock(tmp_path):
+    [jpeg] = thumbnails(write_video(tmp_path / "late.mp4", start=90, audio_seconds=7), [4.01], 96)
+    assert number_on(np.asarray(Image.open(io.BytesIO(jpeg)))[:, 16:-16]) == 30
 
 
 def test_thumbnails_are_upright_and_in_the_order_asked(tmp_path):

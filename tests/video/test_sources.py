@@ -2,9 +2,11 @@ import os
 import shutil
 
 import pytest
+from footage import write_video
 
 from eventcap.core.errors import EventcapError
-from eventcap.video.sources import Source, find_sources
+from eventcap.video.finding import find_sources
+from eventcap.video.sources import Source
 
 
 def make(folder, *names):
@@ -33,10 +35,26 @@ def test_annotated_ids_name_the_videos_and_the_rest_are_listed(tmp_path, caplog)
     assert "other.mp4" in caplog.text
 
 
+def test_files_of_one_name_take_as_few_folders_as_tell_them_apart(tmp_path):
+    make(tmp_path, "day1/clip.mp4", "day2/clip.mkv", "a/cam/take.mp4", "b/cam/take.mp4", "day1/other.h264.mp4")
+    assert set(find_sources([tmp_path])) == {"day1/clip", "day2/clip", "a/cam/take", "b/cam/take", "other.h264"}
+
+
 def test_two_files_with_one_id_are_refused(tmp_path):
-    make(tmp_path, "a.mp4", "more/a.mkv")
-    with pytest.raises(EventcapError, match=r"'a' is both .*a\.mp4 and .*a\.mkv"):
+    make(tmp_path, "a.mp4", "a.mkv")
+    with pytest.raises(EventcapError, match=r"'a' is both .*a\.mkv and .*a\.mp4"):
         find_sources([tmp_path])
+
+
+def test_a_video_is_found_under_any_extension_and_the_rest_are_named(tmp_path, caplog):
+    content = write_video(tmp_path / "tape.mpg", range(5), codec="mpeg2video").read_bytes()
+    for name in ("MOV001.MOD", "cctv.dat", "bare", "unfinished.mpg.part", "tape.mod"):
+        (tmp_path / name).write_bytes(content)
+    write_video(tmp_path / "camera.h264", range(5))
+    write_video(tmp_path / "loop.gif", range(5), codec="gif", pixel_format="rgb8")
+    make(tmp_path, "readme.nfo", "go.mod", "tape.srt", "MOV001.MOI")
+    assert set(find_sources([tmp_path])) == {"tape", "MOV001", "cctv", "bare", "camera", "loop"}
+    assert caplog.text.strip().endswith(": go.mod, readme.nfo, tape.mod, unfinished.mpg.part")
 
 
 def test_finding_nothing_is_an_error(tmp_path):

@@ -31,8 +31,10 @@ def export_features(stream: str, out: str | Path, cache: str | Path | FeatureCac
         for video_id in videos:
             cache.entry(stream, video_id, expected=recipe)
             features = cache.read(stream, video_id)
-            dataset = file.create_dataset(video_id, data=features.values)
+            dataset = file.create_dataset(video_id.replace("/", "%2F"), data=features.values)
             dataset.attrs.update(fps=features.fps, duration=features.duration)
+            if "/" in video_id:
+                dataset.attrs["video_id"] = video_id
             advance(1)
     return len(videos)
 

@@ -110,7 +110,10 @@ def _hdf5_arrays(file: h5py.File, path: Path) -> list[StoredArray]:
                 shape = None if member is None else getattr(member, "shape", None) or ()  # None: a broken link
                 read = partial(lambda place: file[place][()], inner)  # by name, as an open dataset keeps a cache
                 duration = float(member.attrs["duration"]) if exported and shape else None
-                arrays.append(StoredArray(strip_extension(name), key, f"{path}, {inner}", shape, read, duration))
+                video = member.attrs.get("video_id") if exported and shape else None  # a name cannot hold its slash
+                arrays.append(
+                    StoredArray(video or strip_extension(name), key, f"{path}, {inner}", shape, read, duration)
+                )
     except READ_ERRORS as error:
         raise EventcapError(f"{path}: the HDF5 file is damaged ({error}).") from error
     return arrays

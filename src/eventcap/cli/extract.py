@@ -4,7 +4,7 @@ import os
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +21,9 @@ from eventcap.cli.options import (
     suggest,
 )
 from eventcap.core.progress import log
+
+if TYPE_CHECKING:
+    from eventcap.core.cache import Recipe
 
 commands = typer.Typer()
 
@@ -59,7 +62,10 @@ def extract(
     ],
     cache: CacheOption,
     backbone: BackboneOption = None,
-    fps: Annotated[float, typer.Option(help="Rows of features for each second of video.")] = 1.0,
+    fps: Annotated[float | None, typer.Option(help="Rows of features for each second of video. Default: 1.")] = None,
+    run: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Make the streams that this run reads, its way.")
+    ] = None,
     annotations: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Take only these videos, under their annotated ids.")
     ] = None,
@@ -87,8 +93,9 @@ def extract(
         summary = job.extract(
             videos,
             cache,
-            backbone or job.DEFAULT_BACKBONES,
+            backbone or (),
             fps=fps,
+            recipes=_recipes_of(run) if run else None,
             device=device,
             precision=precision.value,
             weights=parse_weights(weights),
@@ -113,3 +120,10 @@ def extract(
         log.info("Next: mend or remove those and run the same command, which does only what is missing.")
         raise typer.Exit(1)
     suggest("train", "--annotations", annotations[0] if annotations else "TRAIN.json", "--cache", cache, "--run", "RUN")
+
+
+def _recipes_of(run: Path) -> "dict[str, Recipe]":
+    from eventcap.runs.record import RunRecord
+    from eventcap.runs.run import recipes_of
+
+    return recipes_of(RunRecord.load(run))

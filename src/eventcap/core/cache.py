@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote, unquote
 
 import h5py
 import numpy as np
@@ -90,32 +91,37 @@ class FeatureCache:
         return str(self.directory)
 
     def path(self, stream: str, video_id: str) -> Path:
-        return self.stream_directory(stream) / f"{_file_name(video_id, 'video id')}.h5"
+        """An id such as `day1/clip` lies in a folder of its own."""
+        if not all(map(_is_file_name, video_id.split("/"))):
+            raise EventcapError(f"{video_id!r} cannot be a video id: it must be usable as a file name.")
+        return self.stream_directory(stream) / f"{video_id}.h5"
 
     def stream_directory(self, stream: str) -> Path:
-        return self.directory / _file_name(stream, "stream name")
+        if not _is_file_name(stream):
+            raise EventcapError(f"{stream!r} cannot be a stream name: it must be usable as a file name.")
+        return self.directory / stream
 
     def streams(self) -> list[str]:
         """The names of the streams that hold a video, sorted."""
         folders = self.directory.glob("[!.]*/")
-        return sorted(folder.name for folder in folders if next(self._files(folder.name), None))
+        return sorted(folder.name for folder in folders if next(self._ids(folder.name), None))
 
     def videos(self, stream: str) -> list[str]:
-        return sorted(path.stem for path in self._files(stream))
+        return sorted(self._ids(stream))
 
     def recipe(self, stream: str) -> Recipe:
         if recipe := self.held_recipe(stream):
             return recipe
-        if damaged := next(self._files(stream), None):
-            return self.entry(stream, damaged.stem).recipe
+        if damaged := next(self._ids(stream), None):
+            return self.entry(stream, damaged).recipe
         held = f"It has: {', '.join(self.streams())}." if self.streams() else "Run extract or import-features first."
         raise EventcapError(f"{self.directory}: the cache has no stream '{stream}'. {held}")
 
     def held_recipe(self, stream: str) -> Recipe | None:
         """The stream's recipe, or None if it has no sound file. One damaged file does not block the rest."""
-        for path in self._files(stream):
+        for video_id in self._ids(stream):
             with suppress(DamagedEntryError):
-                return self.entry(stream, path.stem).recipe
+                return self.entry(stream, video_id).recipe
         return None
 
     def source(self, stream: str, video_id: str) -> str | None:
@@ -130,6 +136,16 @@ class FeatureCache:
             return str(source.item(), "utf-8")
         except (OSError, KeyError):
             return None
+
+    def origin(self, stream: str, video_id: str) -> Path | None:
+        """Where the video was when it was extracted, if the entry says."""
+        with self._open(stream, video_id) as file:
+            route = file.attrs.get("origin")
+        return (
+            Path(os.path.normpath(self.directory.absolute() / unquote(route, errors="surrogateescape")))
+            if route
+            else None
+        )
 
     def entry(self, stream: str, video_id: str, expected: Recipe | None = None) -> Entry:
         """Refuses a recipe other than the `expected` one, as of a file that was copied from another cache."""
@@ -151,7 +167,7 @@ class FeatureCache:
         held = held or self.held_recipe(stream)
         folder = self.stream_directory(stream)
         # A job leaves its marker before its first file, so look for them in the other order.
-        if not held and next(self._files(stream), None) and not any(folder.glob(".recipe-*.json")):
+        if not held and next(self._ids(stream), None) and not any(folder.glob(".recipe-*.json")):
             raise EventcapError(f"{folder}: it holds .h5 files that are not a stream's. Use another cache or name.")
         if held and held != recipe:
             raise EventcapError(
@@ -170,7 +186,15 @@ class FeatureCache:
                 raise EventcapError(f"{path}: this disk takes the ids '{video_id}' and '{owner}' for one file name.")
 
     def write(
-        self, stream: str, video_id: str, values: np.ndarray, *, duration: float, source: str, recipe: Recipe
+        self,
+        stream: str,
+        video_id: str,
+        values: np.ndarray,
+        *,
+        duration: float,
+        source: str,
+        recipe: Recipe,
+        origin: Path | None = None,
     ) -> None:
         """Store a video's (rows, dim) features whole, or not at all."""
         target = self.path(stream, video_id)
@@ -184,6 +208,9 @@ class FeatureCache:
             file.create_dataset("features", data=values)
             file.attrs.update(format_version=FORMAT_VERSION, recipe=recipe.to_json(), source=source)
             file.attrs.update(fps=fps, duration=duration, video_id=video_id.encode(errors="replace").decode())
+            if origin:
+                with suppress(ValueError):  # on another Windows drive
+                    file.attrs["origin"] = quote(os.path.relpath(origin, self.directory), errors="surrogateescape")
 
     def _claim(self, stream: str, recipe: Recipe) -> None:
         """Leave a marker, then look for others': of two jobs that start a stream at once, at most one goes on."""
@@ -198,9 +225,14 @@ class FeatureCache:
                 marker.unlink(missing_ok=True)
                 self.check_recipe(stream, recipe, held=Recipe.from_json(rival.read_bytes()))
 
-    def _files(self, stream: str) -> Iterator[Path]:
-        # "._name" files are what macOS leaves beside each file on a shared disk.
-        return (path for path in self.stream_directory(stream).glob("*.h5") if not path.name.startswith("._"))
+    def _ids(self, stream: str) -> Iterator[str]:
+        top = self.stream_directory(stream)
+        for folder, subfolders, files in os.walk(top):
+            prefix = "".join(f"{part}/" for part in Path(folder).relative_to(top).parts)
+            if not prefix and not any(file.startswith(".recipe-") for file in files):
+                subfolders.clear()  # no job has written here, so they are someone else's
+            # "._name" files are what macOS leaves beside each file on a shared disk.
+            yield from (prefix + file[:-3] for file in files if file.endswith(".h5") and not file.startswith("._"))
 
     @contextmanager
     def _open(self, stream: str, video_id: str) -> Iterator[h5py.File]:
@@ -220,7 +252,5 @@ def describe_rate(fps: float) -> str:
     return "a rate of each video's own" if fps == PER_VIDEO else f"{fps:g} rows a second"
 
 
-def _file_name(name: str, what: str) -> str:
-    if name in ("", ".", "..") or not _NOT_IN_FILE_NAMES.isdisjoint(name):
-        raise EventcapError(f"{name!r} cannot be a {what}: it must be usable as a file name.")
-    return name
+def _is_file_name(name: str) -> bool:
+    return name not in ("", ".", "..") and _NOT_IN_FILE_NAMES.isdisjoint(name)

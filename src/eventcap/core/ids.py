@@ -5,7 +5,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-VIDEO_EXTENSIONS = frozenset(
+RARER_VIDEO_EXTENSIONS = frozenset(
+    {".mod", ".tod", ".m2t", ".mpe", ".m1v", ".divx", ".ogm", ".wtv", ".dav", ".insv", ".nut", ".ivf", ".gif"}
+    | {".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+)
+"""These count only as a name's last: the id of `talk.h264.mp4` is `talk.h264`."""
+VIDEO_EXTENSIONS = RARER_VIDEO_EXTENSIONS | frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".f4v", ".ogv", ".3gp", ".3g2"}
     | {".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".mxf", ".dv", ".y4m", ".rm", ".rmvb"}
 )
@@ -24,7 +29,10 @@ _Rank = tuple[int, int, int, int]
 
 def strip_extension(name: str) -> str:
     """Remove known video and feature extensions: `a.b.mp4.npy` gives `a.b`."""
-    while (dot := name.rfind(".")) > 0 and name[dot:].lower() in _EXTENSIONS:
+    known = _EXTENSIONS
+    while (dot := name.rfind(".")) > 0 and name[dot:].lower() in known:
+        if name[dot:].lower() in VIDEO_EXTENSIONS:
+            known = _EXTENSIONS - RARER_VIDEO_EXTENSIONS
         name = name[:dot]
     return name
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One step of a video, in seconds from its first frame. Annotated events have no score."""
+    """One step of a video, in the seconds that a player shows. Annotated events have no score."""
 
     start: float
     end: float

@@ -21,7 +21,7 @@ from eventcap.extract.backbones.runner import Runner
 from eventcap.extract.backbones.weights import find_weights, weights_by_stream, weights_sha256
 from eventcap.hardware import Hardware, keep_freed_memory
 from eventcap.video.decoders import DecodeRequest, decode_all
-from eventcap.video.sampling import Opened, RowPixels, Sampling
+from eventcap.video.sampling import Flaw, Opened, RowPixels, Sampling
 from eventcap.video.sources import Source, VideoError
 
 COMPILE_AFTER_SECONDS = 600.0
@@ -58,7 +58,7 @@ class Extractor:
         keep_freed_memory()
         given = weights_by_stream(weights, recipes)
         runners = {name: _load_runner(name, recipe, given.get(name), hardware) for name, recipe in recipes.items()}
-        streams = {name: Sampling(runners[name].backbone.view, recipe.fps) for name, recipe in recipes.items()}
+        streams = {name: runners[name].backbone.sampling(recipe.fps) for name, recipe in recipes.items()}
         return cls(runners, streams, hardware.device.type, cores or min(joblib.cpu_count(), torch.get_num_threads()))
 
     def request(self, video_id: str, source: Source, streams: Iterable[str]) -> DecodeRequest:
@@ -107,8 +107,10 @@ class Extractor:
                 match news:
                     case None:  # in a lull, part batches go too, so that no video waits for another
                         submit(*batches)
-                    case request, Opened(duration):
-                        videos[request.id] = self._begin(request, duration)
+                    case request, Opened(durations):
+                        videos[request.id] = self._begin(request, durations)
+                    case request, Flaw(text):
+                        log.warning("%s: %s.", request.source.path, text)
                     case request, RowPixels(stream) as row:
                         batches[stream].append((videos[request.id], row))
                         if len(batches[stream]) == self._runners[stream].batch_size:
@@ -126,11 +128,11 @@ class Extractor:
             submit(*batches)
             yield from collect(leave=0)
 
-    def _begin(self, request: DecodeRequest, duration: float) -> _Video:
+    def _begin(self, request: DecodeRequest, durations: Mapping[str, float]) -> _Video:
         features = {}
         for name, stream in request.streams.items():
-            values = np.empty((stream.rows(duration), self._runners[name].backbone.dim), np.float32)
-            features[name] = Features(values, stream.fps, duration)
+            values = np.empty((stream.rows(durations[name]), self._runners[name].backbone.dim), np.float32)
+            features[name] = Features(values, stream.fps, durations[name])
         return _Video(request.id, features, rows=sum(len(stream.values) for stream in features.values()))
 
     def _compile(self, pool: ThreadPoolExecutor) -> None:

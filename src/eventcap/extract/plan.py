@@ -78,6 +78,12 @@ class Plan:
         for name, features in result.items():
             seconds = features.duration
             cache.write(
-                name, video.id, features.values, duration=seconds, source=video.identity, recipe=self.recipes[name]
+                name,
+                video.id,
+                features.values,
+                duration=seconds,
+                source=video.identity,
+                origin=video.source.path,
+                recipe=self.recipes[name],
             )
         return Outcome(video.id, seconds)

@@ -18,7 +18,8 @@ from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
 from eventcap.report.formats import FORMATS, CaptionedVideo, ConceptTrack, write_output
 from eventcap.runs.run import recipes_of
-from eventcap.video.sources import find_sources
+from eventcap.video.finding import find_sources
+from eventcap.video.sources import VideoError
 
 Streams = Mapping[str, Features | np.ndarray]
 """A video's features by stream. A bare (rows, dim) array is taken to have the run's rate."""
@@ -133,7 +134,7 @@ def caption(
     for name, source in sources.items():
         try:
             summary.captioned[name] = captioner.analyse(source.path, frame_rate=source.frame_rate)
-        except EventcapError as error:
+        except VideoError as error:
             log.error("Failed: %s", error)
             summary.failures[name] = str(error)
             continue

@@ -98,7 +98,7 @@ def _check_options(predictions: object, run: object, report: object, videos: obj
 
 
 def _find_videos(folder: Path, video_ids: Iterable[str]) -> dict[str, Path]:
-    from eventcap.video.sources import find_sources
+    from eventcap.video.finding import find_sources
 
     sources = find_sources([folder], annotated=video_ids)
     return {video_id: source.path for video_id, source in sources.items() if source.path.is_file()}

@@ -15,7 +15,7 @@ from typing import IO, cast
 
 import av
 
-from eventcap.video.sampling import Opened, RowPixels, Sampling, decode_rows
+from eventcap.video.sampling import Flaw, Opened, RowPixels, Sampling, decode_rows
 from eventcap.video.sources import FaultError, Source, VideoError
 
 PATIENCE_SECONDS = 60.0
@@ -35,7 +35,7 @@ class DecodeRequest:
     streams: Mapping[str, Sampling]
 
 
-Message = Opened | RowPixels | VideoError
+Message = Opened | Flaw | RowPixels | VideoError
 
 
 class Decoder:

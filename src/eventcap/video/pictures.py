@@ -6,7 +6,10 @@ from typing import Literal
 
 import numpy as np
 from av import VideoFrame
+from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
+
+from eventcap.video import colours
 
 # Without these, FFmpeg halves the colour resolution and rounds coarsely, which a network notices.
 EXACT = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
@@ -32,11 +35,15 @@ class Orientation:
 
 @dataclass(frozen=True)
 class Picture:
-    """A frame as stored, with what it takes to show it. `pixel_aspect` is a pixel's width over its height."""
+    """A frame as stored, with what it takes to show it. `pixel_aspect` is a pixel's width over its height.
+
+    `players_colours` is off only for streams begun before version 0.3, whose rows must stay as they were.
+    """
 
     frame: VideoFrame
     orientation: Orientation = field(default_factory=Orientation)
     pixel_aspect: Fraction = Fraction(1)
+    players_colours: bool = True
 
     @property
     def aspect(self) -> Fraction:
@@ -49,10 +56,27 @@ class Picture:
         turn = self.orientation
         stored = (height, width) if turn.transposed else (width, height)
         flags = FILTERS[interpolation] | EXACT
-        pixels = scaler.reformat(self.frame, *stored, "rgb24", interpolation=flags, threads=1).to_ndarray()
+        matrix = colours.assumed_matrix(self.frame) if self.players_colours else None
+        if self.players_colours and colours.is_hdr(self.frame):
+            signal = scaler.reformat(self.frame, *stored, "rgb48le", matrix, interpolation=flags, threads=1)
+            pixels = colours.to_sdr(signal.to_ndarray(), self.frame)
+        elif self.frame.interlaced_frame and not self.players_colours:
+            pixels = _scaled_by_field(self.frame, *stored, flags)
+        else:
+            pixels = scaler.reformat(self.frame, *stored, "rgb24", matrix, interpolation=flags, threads=1).to_ndarray()
         if turn.transposed:
             pixels = pixels.transpose(1, 0, 2)
         return pixels[:: -1 if turn.top_bottom else 1, :: -1 if turn.left_right else 1]
+
+
+def _scaled_by_field(frame: VideoFrame, width: int, height: int, flags: Interpolation) -> np.ndarray:
+    """What PyAV 18 did to a frame that is flagged as interlaced, and so what older streams hold."""
+    graph = Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    scale = graph.add("scale", f"{width}:{height}:interl=1:flags={flags.value}")
+    graph.link_nodes(source, scale, graph.add("format", "rgb24"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull().to_ndarray()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
@@ -17,8 +17,12 @@ MOST_ROWS = 1_000_000
 
 @dataclass(frozen=True)
 class Sampling:
+    """Streams begun before version 0.3 have neither a player's clock nor its colours, and go on without."""
+
     view: View
     fps: float
+    players_clock: bool = True
+    players_colours: bool = True
 
     def rows(self, duration: float) -> int:
         return max(1, round(duration * self.fps))
@@ -32,9 +36,16 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Opened:
-    """Comes before a video's samples."""
+    """Comes before a video's rows, with each stream's duration."""
 
-    duration: float
+    durations: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Something is wrong with the file, which can be used all the same."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -48,16 +59,22 @@ class RowPixels:
 
 def decode_rows(
     source: Source, streams: Mapping[str, Sampling], threads: int = 1, alive: Callable[[], None] = lambda: None
-) -> Iterator[Opened | RowPixels]:
+) -> Iterator[Opened | Flaw | RowPixels]:
     """Yield `Opened`, then each row of each stream as soon as its last frame has been decoded."""
     reader = open_reader(source, threads, alive)
-    rows = max(sampling.rows(reader.duration) for sampling in streams.values())
-    if rows > MOST_ROWS:
-        raise VideoError(source.path, f"its {reader.duration:.0f} s would give {rows} rows; the limit is {MOST_ROWS}")
-    yield Opened(reader.duration)
+    clocks = {
+        name: reader.players_clock if one.players_clock else reader.pictures_clock for name, one in streams.items()
+    }
+    for name, clock in clocks.items():
+        rows = streams[name].rows(clock.duration)
+        if rows > MOST_ROWS:
+            raise VideoError(
+                source.path, f"its {clock.duration:.0f} s would give {rows} rows; the limit is {MOST_ROWS}"
+            )
+    yield Opened({name: clock.duration for name, clock in clocks.items()})
 
     names = list(streams)
-    moments = [streams[name].seconds(reader.duration) for name in names]
+    moments = [streams[name].seconds(clock.duration) - clock.picture_start for name, clock in clocks.items()]
     seconds = np.concatenate([times.ravel() for times in moments])
     stream_of = np.repeat(np.arange(len(names)), [times.size for times in moments])
     row_of = np.concatenate([np.arange(len(times)).repeat(times.shape[1]) for times in moments])
@@ -65,10 +82,14 @@ def decode_rows(
 
     scalers = {name: VideoReformatter() for name in names}  # one each, as it keeps its filters between frames
     unfinished: dict[tuple[str, int], list[np.ndarray]] = defaultdict(list)
+    flaws_told = 0
     for moment, picture in zip(order, reader.pictures(seconds[order]), strict=True):
+        yield from map(Flaw, reader.flaws[flaws_told:])
+        flaws_told = len(reader.flaws)
         name = names[stream_of[moment]]
         row = int(row_of[moment])
         view = streams[name].view
-        unfinished[name, row].append(view.crop(picture, scalers[name]))
+        coloured = replace(picture, players_colours=streams[name].players_colours)
+        unfinished[name, row].append(view.crop(coloured, scalers[name]))
         if len(unfinished[name, row]) == view.frames:
             yield RowPixels(name, row, np.stack(unfinished.pop((name, row))))

@@ -1,18 +1,16 @@
-"""Finding the videos that a command names, and telling whether one has changed."""
+"""A video file or folder of frames, and telling whether it has changed."""
 
 import hashlib
 import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from eventcap.core.errors import EventcapError, listed
-from eventcap.core.ids import VIDEO_EXTENSIONS, IdMatcher, strip_extension
-from eventcap.core.progress import log
+from eventcap.core.errors import EventcapError
 
 NUMBERED_IMAGE = re.compile(r"(?!\.)(.*?)(\d{1,18})\.(?:jpe?g|png|bmp|webp|tiff?)", re.IGNORECASE)
 SAMPLES, SAMPLE_BYTES = 8, 4096
@@ -57,7 +55,7 @@ class Source:
         """A folder's frames in order. A gap is refused, because it would shift every later frame."""
         if self.frame_rate is None:
             raise VideoError(self.path, "a folder of frames needs --frame-rate, the number of frames a second")
-        frames = _numbered(path.name for path in self.path.iterdir())
+        frames = numbered_images(path.name for path in self.path.iterdir())
         if not frames:
             raise VideoError(self.path, "the folder holds no numbered frames")
         pairs = list(pairwise(frames))
@@ -70,73 +68,12 @@ class Source:
         return [self.path / name for _, name in frames]
 
 
-def find_sources(
-    paths: Sequence[Path], frame_rate: float | None = None, annotated: Iterable[str] | None = None
-) -> dict[str, Source]:
-    """The videos in `paths`, by id. With `annotated` ids, only those, under the annotated spelling."""
-    matcher = None if annotated is None else IdMatcher(annotated)
-    found: dict[str, Path] = {}
-    unmatched = []
-    clashes = []
-    for path, is_folder in _search(paths):
-        own_id = path.name if is_folder else strip_extension(path.name)
-        video_id = matcher.match(path.name) if matcher else own_id
-        if video_id is None:
-            unmatched.append(path.name)
-        elif found.setdefault(video_id, path) != path and found[video_id].resolve() != path.resolve():
-            clashes.append(f"'{video_id}' is both {found[video_id]} and {path}")
-    if clashes:
-        raise EventcapError(f"Two videos cannot share an id: {listed(clashes)}. Rename or remove one of each pair.")
-    if unmatched:
-        log.warning("Skipping %d that match no annotated video: %s", len(unmatched), listed(unmatched))
-    if not found:
-        kind = "annotated videos" if unmatched else "video files or folders of numbered frames"
-        raise EventcapError(f"Found no {kind} in {listed(map(str, paths))}.")
-    return {video_id: Source(path, frame_rate) for video_id, path in found.items()}
-
-
 def shard_of(video_id: str, count: int) -> int:
     """The same on every machine, whichever other videos it sees."""
     return int.from_bytes(hashlib.sha256(os.fsencode(video_id)).digest()[:8]) % count
 
 
-def _search(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    """Yield each video's absolute path, and whether it is a folder of frames."""
-    visited: set[Path] = set()
-    for path in paths:
-        if path.is_dir():
-            yield from _walk(path.resolve() if path.name in ("", "..") else path.absolute(), visited)
-        elif not path.exists():
-            raise EventcapError(f"{path}: no such file or folder.")
-        elif _is_video(path.name):
-            yield path.absolute(), False
-        else:
-            log.warning("Skipping %s: its extension is not a video's.", path)
-
-
-def _walk(top: Path, visited: set[Path]) -> Iterator[tuple[Path, bool]]:
-    def unreadable(error: OSError) -> None:
-        log.warning("Skipping %s: %s.", error.filename, error.strerror)
-
-    for name, subfolders, files in os.walk(top, onerror=unreadable, followlinks=True):
-        folder = Path(name)
-        if folder.resolve() in visited:
-            subfolders.clear()
-            continue
-        visited.add(folder.resolve())
-        subfolders[:] = sorted(subfolder for subfolder in subfolders if not subfolder.startswith("."))
-        videos = sorted(file for file in files if _is_video(file) and not file.startswith("."))
-        yield from ((folder / video, False) for video in videos)
-        # Pictures beside videos are thumbnails, and one picture alone is a cover.
-        if not videos and len(_numbered(files)) > 1:
-            yield folder, True
-
-
-def _is_video(name: str) -> bool:
-    return Path(name).suffix.lower() in VIDEO_EXTENSIONS
-
-
-def _numbered(names: Iterable[str]) -> list[tuple[int, str]]:
+def numbered_images(names: Iterable[str]) -> list[tuple[int, str]]:
     """The longest series of images whose names differ only in a final number, in order."""
     series = defaultdict(list)
     for name in names:

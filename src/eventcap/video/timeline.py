@@ -1,11 +1,12 @@
 """When each frame is on screen, and which packets must be decoded to see it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from eventcap.video.container import NO_STAMP, Packets
+from eventcap.video.contents import NO_STAMP, Contents, Packets
 
 LONGEST_GAP_SECONDS = 10
 """In a stream whose clock may restart, a longer gap is a splice and not a still picture. FFmpeg draws the same line."""
@@ -13,21 +14,34 @@ LONGEST_GAP_SECONDS = 10
 
 @dataclass(frozen=True)
 class Timeline:
-    """`starts` ascends, in seconds from the first frame. `duration` runs to the end of the last."""
+    """`starts` ascends, in seconds from the first frame. `duration` runs to the end of the last.
+
+    `first` is the first frame's time on the file's own clock, or NaN if it has none.
+    """
 
     starts: np.ndarray
     duration: float
+    first: float
 
     @classmethod
     def from_stamps(cls, stamps: np.ndarray, last_length: float, tick: Fraction) -> "Timeline":
         ticks = stamps - stamps[0]
         # Stamps are rounded to a fine clock's ticks: a frame due at 0.3667 s is stored as 0.367 s.
         slack = float(tick) / 2 if tick <= Fraction(1, 1000) else 1e-6
-        return cls(ticks * float(tick) - slack, float((Fraction(ticks[-1].item()) + Fraction(last_length)) * tick))
+        duration = float((Fraction(ticks[-1].item()) + Fraction(last_length)) * tick)
+        return cls(ticks * float(tick) - slack, duration, stamps[0].item() * float(tick))
 
     def frames_at(self, seconds: np.ndarray) -> np.ndarray:
         """The index of the frame on screen at each time. The first and last frames extend for ever."""
         return np.maximum(np.searchsorted(self.starts, seconds, side="right") - 1, 0)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A way to tell a video's time: the first frame comes at `picture_start`, and all ends at `duration`."""
+
+    picture_start: float
+    duration: float
 
 
 def from_packets(packets: Packets, usual_length: float, may_restart: bool) -> Timeline | None:
@@ -50,7 +64,26 @@ def from_frames(stamps: np.ndarray, lengths: np.ndarray, tick: Fraction, may_res
     gaps = np.diff(stamps)
     believed = (gaps > 0) & (gaps * float(tick) <= LONGEST_GAP_SECONDS) if may_restart else gaps >= 0
     starts = np.cumsum([0, *np.where(believed, gaps, lengths[:-1])])
-    return Timeline.from_stamps(starts, lengths[-1].item(), tick)
+    return replace(Timeline.from_stamps(starts, lengths[-1].item(), tick), first=stamps[0].item() * float(tick))
+
+
+def players_clock(picture: Timeline, contents: Contents) -> Clock:
+    """From the start of the picture or the sound, whichever comes first, to the end of the later one."""
+    end = max(picture.duration, contents.picture_end - picture.first)
+    sound = contents.sound
+    if sound is None or not (heard := sound.is_shown & (sound.stamps != NO_STAMP)).any():
+        return Clock(0, end)
+    stamps = sound.stamps[heard]
+    if stamps[0] < 0 and not contents.may_restart:  # an encoder's priming, which players skip
+        stamps = stamps.clip(0)
+    played = from_frames(stamps, sound.lengths[heard], sound.tick, contents.may_restart)
+    start = 0 if math.isnan(picture.first) else played.first - picture.first
+    if contents.format == "avi" and abs(start) < 0.2:  # it stores no times, and FFmpeg's guesses add the codec's delay
+        start = 0
+    if contents.may_restart and not -played.duration < start < end:  # another programme's, or past a splice
+        return Clock(0, end)
+    lead = max(0, -start)
+    return Clock(lead, lead + max(end, start + played.duration))
 
 
 def packets_needed(packets: Packets, wanted: np.ndarray) -> np.ndarray:

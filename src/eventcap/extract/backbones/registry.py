@@ -12,6 +12,7 @@ from eventcap.core.cache import Recipe
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.plugins import find_plugin, is_plugin, stored_name
 from eventcap.video.pictures import FILTERS, View
+from eventcap.video.sampling import Sampling
 
 DEFAULT_BACKBONES = ("swin", "i3d")
 STORED_VIEW = ("size", "scaled", "fit", "interpolation", "frames", "seconds_apart")
@@ -19,7 +20,10 @@ STORED_VIEW = ("size", "scaled", "fit", "interpolation", "frames", "seconds_apar
 
 @dataclass(frozen=True)
 class Backbone:
-    """`published` is a URL, or `owner/repository/file` on Hugging Face, or empty."""
+    """`published` is a URL, or `owner/repository/file` on Hugging Face, or empty.
+
+    The last two fields are as in `Sampling`.
+    """
 
     architecture: str
     published: str
@@ -27,9 +31,14 @@ class Backbone:
     view: View
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    players_clock: bool = True
+    players_colours: bool = True
+
+    def sampling(self, fps: float) -> Sampling:
+        return Sampling(self.view, fps, self.players_clock, self.players_colours)
 
     def recipe(self, fps: float, weights_sha256: str) -> Recipe:
-        """Caches and runs store this, so its keys never change."""
+        """Caches and runs store this, so its keys never change. A new key is absent where it has the old meaning."""
         details = {
             "architecture": self.architecture,
             "published": self.published,
@@ -38,6 +47,10 @@ class Backbone:
             "std": self.std,
             "weights_sha256": weights_sha256,
         }
+        if self.players_clock:
+            details["clock"] = "player"
+        if self.players_colours:
+            details["colours"] = "player"
         return Recipe("backbone", fps, self.dim, details)
 
     @classmethod
@@ -46,9 +59,15 @@ class Backbone:
             raise EventcapError(f"The stream '{stream}' is {recipe.kind}, so it cannot be computed from a video.")
         try:
             facts = recipe.details
-            view = View(**facts["view"])
             return cls(
-                facts["architecture"], facts["published"], recipe.dim, view, tuple(facts["mean"]), tuple(facts["std"])
+                facts["architecture"],
+                facts["published"],
+                recipe.dim,
+                View(**facts["view"]),
+                tuple(facts["mean"]),
+                tuple(facts["std"]),
+                players_clock={None: False, "player": True}[facts.get("clock")],
+                players_colours={None: False, "player": True}[facts.get("colours")],
             )
         except (KeyError, TypeError) as error:
             raise EventcapError(f"The stream '{stream}' has a recipe that this eventcap cannot follow.") from error
@@ -62,7 +81,7 @@ BUILT_IN = {
         "swin-tiny",
         "timm/swin_tiny_patch4_window7_224.ms_in1k/model.safetensors",
         768,
-        View(224, 248, "short", "bicubic"),
+        View(224, 224, "squash", "bicubic"),
     ),
     "i3d": Backbone(
         "i3d",

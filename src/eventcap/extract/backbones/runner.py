@@ -120,15 +120,22 @@ class Runner:
 def narrowed(network: nn.Module) -> nn.Module:
     """A copy with bf16 weights, which autocast would convert again for every batch."""
     narrow = copy.deepcopy(network)
-    for layer in narrow.modules():
-        if isinstance(layer, nn.Conv2d) and layer.in_channels == 3 and layer.kernel_size == layer.stride:
-            # A patch embedding: bf16 would lose a dim picture's detail here, before a norm brings it out.
-            layer.forward = partial(_forward_in_fp32, layer.forward)  # type: ignore[method-assign]
-        elif isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention):
-            layer.to(torch.bfloat16)
+    _narrow("", narrow, is_swin=type(network).__name__.startswith("Swin"))
     return narrow
 
 
-def _forward_in_fp32(forward: Callable[[Tensor], Tensor], pictures: Tensor) -> Tensor:
-    with in_fp32(pictures):
-        return forward(pictures.float())
+def _narrow(name: str, layer: nn.Module, is_swin: bool) -> None:
+    # In bf16, a patch embedding loses a dim picture's detail, and Swin's first stage is far off on the odd frame.
+    embeds_patches = isinstance(layer, nn.Conv2d) and layer.in_channels == 3 and layer.kernel_size == layer.stride
+    if embeds_patches or (is_swin and name == ".layers.0"):
+        layer.forward = partial(_forward_in_fp32, layer.forward)
+    elif isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d | swin.Attention):
+        layer.to(torch.bfloat16)
+    else:
+        for child_name, child in layer.named_children():
+            _narrow(f"{name}.{child_name}", child, is_swin)
+
+
+def _forward_in_fp32(forward: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+    with in_fp32(inputs):
+        return forward(inputs.float())

@@ -1,16 +1,13 @@
 """Finding a backbone's weights: a file that the user names, an earlier download, or a new one."""
 
-import functools
 import hashlib
-import shutil
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from eventcap.core.errors import EventcapError, UsageError
-from eventcap.core.files import atomic_path
 from eventcap.core.plugins import is_plugin
-from eventcap.core.progress import log
+from eventcap.extract.backbones.downloads import fetch, sha256
 from eventcap.extract.backbones.registry import Backbone, stream_name
 from eventcap.video.sources import FaultError
 
@@ -50,7 +47,7 @@ def find_weights(name: str, backbone: Backbone, given: Path | None = None) -> Pa
     with explained_as(f"Cannot get the weights of '{name}' from {backbone.published or 'anywhere'}", advice):
         if not backbone.published:
             raise LookupError("none are published")
-        return (_from_url if "://" in backbone.published else _from_hub)(backbone.published)
+        return fetch(backbone.published)
 
 
 def weights_sha256(backbone: Backbone, file: Path | None) -> str:
@@ -63,49 +60,3 @@ def weights_sha256(backbone: Backbone, file: Path | None) -> str:
 
     tensors = load_network(backbone.architecture, None).state_dict()
     return hashlib.sha256(safetensors.torch.save({k: v.flatten().clone() for k, v in tensors.items()})).hexdigest()
-
-
-def sha256(path: Path) -> str:
-    facts = path.stat()
-    return _sha256(path, facts.st_size, facts.st_mtime_ns)
-
-
-@functools.cache
-def _sha256(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _from_hub(published: str) -> Path:
-    import huggingface_hub.errors
-
-    owner, repository, file = published.split("/", 2)
-    # timm's record does not say which of its CLIP towers are published under OpenCLIP's file name.
-    files = [file, "open_clip_model.safetensors"] if "clip" in repository else [file]
-    for file in files:
-        if isinstance(held := huggingface_hub.try_to_load_from_cache(f"{owner}/{repository}", file), str):
-            return Path(held)
-    log.info("Downloading %s/%s", owner, repository)
-    for file in files[:-1]:
-        with suppress(huggingface_hub.errors.EntryNotFoundError):
-            return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", file))
-    return Path(huggingface_hub.hf_hub_download(f"{owner}/{repository}", files[-1]))
-
-
-def _from_url(url: str) -> Path:
-    """Kept under HF_HOME too, so that one folder carries every backbone to a machine with no network."""
-    from urllib.request import urlopen
-
-    from huggingface_hub import constants
-
-    target = Path(constants.HF_HOME, "eventcap", url.rpartition("/")[2])
-    if target.is_file():
-        return target
-    if constants.HF_HUB_OFFLINE:
-        raise ConnectionError("HF_HUB_OFFLINE is set")
-    log.info("Downloading %s", url)
-    with urlopen(url, timeout=30) as response, atomic_path(target) as partial, partial.open("wb") as file:
-        shutil.copyfileobj(response, file)
-        if response.length:
-            raise ConnectionError("the download broke off")
-    return target
