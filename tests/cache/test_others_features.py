@@ -11,6 +11,7 @@ import torch
 from eventcap.cache.checking import check_cache
 from eventcap.cache.exporting import export_features
 from eventcap.cache.importing import import_features
+from eventcap.concepts.stream import build_concepts
 from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.core.errors import EventcapError, UsageError
 from eventcap.dataset.annotations import read_annotations
@@ -130,6 +131,20 @@ def test_an_array_that_may_be_transposed_is_asked_about(cache, source, shape):
         import_features(source, cache, f"axis{axis}", fps=15, time_axis=axis)
         np.testing.assert_array_equal(cache.read(f"axis{axis}", "kitchen").values, expected, strict=True)
     assert check_cache(cache).findings[1].startswith("axis1: 1 of 1 videos are sound")
+
+
+def test_namesakes_in_two_folders_are_imported_and_get_concepts_twice(cache, source, tmp_path):
+    for day, values in (("day1", A), ("day2", B)):
+        (source / day).mkdir()
+        np.save(source / day / "clip_rgb", values)
+    steps = tmp_path / "steps.csv"
+    steps.write_text("video,start,end,caption\nday1/clip.mp4,1,5,stir soup\nday2/clip.mp4,1,7,chop onions\n")
+    import_features(source, cache, "s", annotations=steps)
+    assert held(cache) == {"day1/clip": A.tolist(), "day2/clip": B.tolist()}
+    for _ in range(2):
+        build_concepts(steps, cache)
+    assert cache.videos("concepts") == cache.videos("s")
+    assert check_cache(cache, steps).problems == []
 
 
 def padded(values, filler=0.0):

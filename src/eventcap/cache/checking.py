@@ -46,7 +46,7 @@ def check_cache(cache: str | Path | FeatureCache, annotations: AnnotationPaths =
         else:
             report.findings.append(f"{file.name}: {coverage.describe()}")
             report.problems += [f"{file.name}: {cause}" for cause in (*coverage.causes, *coverage.overruns)]
-    if partial := list(cache.directory.glob(f"*/.*{PARTIAL_SUFFIX}")):
+    if partial := list(cache.directory.glob(f"**/.*{PARTIAL_SUFFIX}")):
         log.info("Unfinished files, safe to delete if no job is running: %d, such as %s", len(partial), partial[0])
     return report
 

@@ -56,12 +56,13 @@ def import_features(
     cache = FeatureCache(cache)
     folder = cache.stream_directory(name)
     files = read_each(annotations)
-    matcher = IdMatcher(video_id for file in files for video_id in file.videos) if files else None
+    annotated_ids = [video_id for file in files for video_id in file.videos]
+    matcher = IdMatcher(annotated_ids) if files else None
     with open_arrays(source) as (arrays, exported_rate):
         if exported_rate is None:
             if source.suffix.lower() in ARRAY_SUFFIXES:
                 arrays = selection.regroup_collection(arrays, matcher, key)
-            arrays = selection.split_suffixes(arrays, matcher, key)
+            arrays = selection.with_folders(selection.split_suffixes(arrays, matcher, key), annotated_ids)
         elif rate in (None, exported_rate) and not time_axis:
             rate = exported_rate
             time_axis = 0
@@ -83,7 +84,8 @@ def import_features(
         cache.check_recipe(name, job.recipe)
         if not same_source:
             job.check_source()
-        remove_abandoned(folder)
+        for written in {folder / video_id.rpartition("/")[0] for video_id in videos}:
+            remove_abandoned(written)
         job.store(summary)
     if same_source:
         write_text(folder / profiles.VOUCHED_FILE, "")

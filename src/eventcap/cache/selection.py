@@ -62,6 +62,17 @@ def split_suffixes(arrays: list[StoredArray], matcher: IdMatcher | None, key: st
     return [split(array) for array in arrays]
 
 
+def with_folders(arrays: list[StoredArray], annotated_ids: list[str]) -> list[StoredArray]:
+    """Name arrays by their folders too, where the annotations tell namesakes apart so, as in `day1/clip`."""
+    namesakes = {video_id.rpartition("/")[2] for video_id in annotated_ids if "/" in video_id}
+    return [
+        replace(array, name=f"{array.file.absolute().parent.as_posix()}/{array.name}")
+        if array.file and array.name in namesakes
+        else array
+        for array in arrays
+    ]
+
+
 def assign_ids(
     arrays: list[StoredArray], matcher: IdMatcher | None, source: Path
 ) -> tuple[dict[str, list[StoredArray]], list[str]]:

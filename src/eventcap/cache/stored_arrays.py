@@ -42,6 +42,7 @@ class StoredArray:
     read: Callable[[], np.ndarray]
     duration: float | None = None
     transposed: bool = False
+    file: Path | None = None
 
     @property
     def matrix(self) -> tuple[int, int] | None:
@@ -144,4 +145,4 @@ def _numpy_array(file: Path, member: str) -> StoredArray:
         read_header = npy.read_array_header_1_0 if npy.read_magic(stored) == (1, 0) else npy.read_array_header_2_0
         shape = read_header(stored)[0]
     place = f"{file}, {strip_extension(member)}" if member else str(file)
-    return StoredArray(strip_extension(file.name), strip_extension(member), place, shape, read)
+    return StoredArray(strip_extension(file.name), strip_extension(member), place, shape, read, file=file)

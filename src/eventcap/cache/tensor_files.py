@@ -30,7 +30,7 @@ def tensor_arrays(files: list[Path]) -> list[StoredArray]:
         for keys, shape in shapes.items():
             place = ", ".join([str(file), *keys])
             name = strip_extension(file.stem)
-            arrays.append(StoredArray(name, "/".join(keys), place, shape, partial(read, file, keys)))
+            arrays.append(StoredArray(name, "/".join(keys), place, shape, partial(read, file, keys), file=file))
     return arrays
 
 

@@ -75,7 +75,7 @@ def _check_replaceable(cache: FeatureCache) -> None:
     folder = cache.stream_directory(CONCEPTS)
     own = ["*.h5", DETECTOR_FILE] if any(folder.glob(".recipe-*.json")) or cache.held_recipe(CONCEPTS) else []
     own += [".recipe-*.json", f".*{PARTIAL_SUFFIX}", "._*", ".DS_Store"]
-    paths = sorted(folder.iterdir()) if folder.exists() else []
+    paths = sorted(path for path in folder.rglob("*") if not path.is_dir())
     if others := [path.name for path in paths if not any(map(path.match, own))]:
         raise EventcapError(f"{folder}: eventcap did not write {listed(others)}. Move that out of this folder.")
     for video in cache.videos(CONCEPTS):
