@@ -4,8 +4,8 @@ python benchmarks/contributions.py ANNOTATIONS CACHE [--seeds 1] [--epochs 60] [
 """
 
 import argparse
-import math
 import sys
+import tempfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,42 +13,70 @@ from pathlib import Path
 import numpy as np
 
 from eventcap import FeatureCache
+from eventcap.concepts.detection import default_stream, train_concepts
+from eventcap.concepts.mining import mine_concepts
+from eventcap.core.cache import Recipe
 from eventcap.dataset.corpus import Corpus, annotated_videos, input_streams
 from eventcap.dataset.coverage import Coverage
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.metrics.scorer import Scorer
 from eventcap.model.presets import preset
-from eventcap.runs.record import Run
-from eventcap.training.batches import stream_batches
+from eventcap.training.batches import Syllabus, stream_batches
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 
+# Decoding and words are held fixed, so that the rows differ in the network and its training alone.
+FIXED = {"calibrate": False, "threshold": 0.45, "context_weight": 1, "as_typed": False, "windows": False}
+FOLDS = 4
+
 # Each variant is some changed settings, and a layer to hold at zero.
 VARIANTS = {
     "all": ({}, None),
     "with the concept detector": ({"concepts": True}, None),
+    "with out-of-fold concepts": ({}, None),
     "no disguise": ({"disguise": False}, None),
-    "no change features": ({}, "detector.change"),
-    "no concept loss": ({}, "detector.concept_head"),
-    "no caption shortcut": ({}, "captioner.shortcut"),
+    "no change features": ({}, "segmenter.change"),
+    "no concept loss": ({}, "segmenter.concept_head"),
+    "no caption shortcut": ({}, "describer.shortcut"),
     "no crop, stretch or jitter": ({"crop": 0, "stretch": 0, "jitter": 0}, None),
     "no feature dropout": ({"feature_dropout": 0}, None),
 }
 
 
-def readings(name, corpus, settings, silenced):
+def split(annotations, cache):
+    streams = input_streams(cache)
+    videos = annotated_videos(annotations, cache, streams, skip_missing=False).videos
+    parts = (tuple(cached for index, cached in enumerate(videos) if index % 3), videos[::3])
+    return Corpus(cache, streams, *(Coverage(part, len(part)) for part in parts))
+
+
+def with_out_of_fold_concepts(corpus, folder, hardware):
+    """A cache with one more stream: each video's concepts, from a detector that has not learnt from that video."""
+    source, words, cache = default_stream(corpus.streams), mine_concepts(corpus.sentences), FeatureCache(folder)
+    for stream in corpus.streams:
+        cache.stream_directory(stream).symlink_to(corpus.cache.stream_directory(stream).resolve())
+    for fold in range(FOLDS):
+        rest = [cached for index, cached in enumerate(corpus.train.videos) if index % FOLDS != fold]
+        concepts = train_concepts(corpus.cache, rest, source, words, hardware)
+        for cached in (*corpus.train.videos[fold::FOLDS], *corpus.val.videos[fold::FOLDS]):
+            rows = corpus.cache.read(source, cached.cache_ids[source])
+            stored = {"duration": rows.duration, "source": "", "recipe": Recipe("imported", rows.fps, len(words))}
+            cache.write("unseen-concepts", cached.video.id, concepts.probabilities(rows.values), **stored)
+    return cache
+
+
+def readings(name, corpus, settings, silenced, processes):
     """The trained run, and for the full one the parts that can be taken away without training again."""
-    processes, videos = Processes.join("auto"), len(corpus.train.videos)
-    run = new_run(corpus, settings, None, processes.device)
+    run = new_run(corpus, settings, None, processes.hardware)
     if silenced:
         run.network.get_submodule(silenced).weight.requires_grad_(False).zero_()
-    learner = Learner(run, processes, "auto")
-    run, unaveraged = Run(run.record, learner.result), Run(run.record, learner.network)
-    schedule = Schedule(settings.epochs * math.ceil(videos / settings.batch_size_for(videos)))
-    with closing(stream_batches(corpus, run.record, processes, 0)) as batches:
+    learner, syllabus = Learner(run, processes), Syllabus(corpus, run)
+    run, unaveraged = replace(run, network=learner.result), run
+    schedule = Schedule(settings.training.epochs * syllabus.steps_an_epoch)
+    with closing(stream_batches(syllabus, run, processes, 0)) as batches:
         while schedule.progress < 1:
             learner.step(next(batches).samples, schedule)
             schedule.step += 1
@@ -59,9 +87,8 @@ def readings(name, corpus, settings, silenced):
     if name == "all":
         yield "no weight averaging", unaveraged
         for label, changes in {"no context": {}, "no context or beam": {"beam": 1}}.items():
-            plainer = run.record.settings.changed({"context": False, **changes})
-            yield label, replace(run, record=run.record.model_copy(update={"settings": plainer}))
-        run.network.detector.stretch = 0
+            yield label, replace(run, settings=run.settings.with_decoding({"context": False, **changes}))
+        run.network.segmenter.blueprint = replace(run.blueprint, training=settings.changed({"stretch": 0}).training)
         yield "votes at one speed", run
 
 
@@ -74,19 +101,19 @@ def main():
     parser.add_argument("--only", action="append", choices=VARIANTS)
     options = parser.parse_args()
 
-    streams = input_streams(options.cache)
-    videos = annotated_videos(options.annotations, options.cache, streams, skip_missing=False).videos
-    parts = (tuple(cached for index, cached in enumerate(videos) if index % 3), videos[::3])
-    corpus = Corpus(options.cache, streams, *(Coverage(part, len(part)) for part in parts))
-    truth = {cached.video.id: cached.video for cached in corpus.val.videos}
+    processes, plain = Processes.join(), split(options.annotations, options.cache)
+    truth = {cached.video.id: cached.video for cached in plain.val.videos}
     print("| Variant | F1 | CIDEr | SODA_c |\n|---|--:|--:|--:|")
-    with Scorer() as scorer:
+    with Scorer() as scorer, tempfile.TemporaryDirectory() as scratch:
         for name in options.only or VARIANTS:
-            (changes, silenced), results = VARIANTS[name], {}
+            (changes, silenced), results, corpus = VARIANTS[name], {}, plain
+            if name == "with out-of-fold concepts":
+                corpus = split(options.annotations, with_out_of_fold_concepts(plain, scratch, processes.hardware))
             for seed in range(options.seeds):
-                settings = preset("tuned").changed({**changes, "seed": seed, "epochs": options.epochs})
-                for label, run in readings(name, corpus, settings, silenced):
-                    scores = scorer.score(predict_videos(Predictor(run), corpus.cache, corpus.val.videos), [truth])
+                settings = preset("tuned").changed({**FIXED, **changes, "seed": seed, "epochs": options.epochs})
+                for label, run in readings(name, corpus, settings, silenced, processes):
+                    predictions = predict_videos(Predictor(run, processes.hardware), corpus.cache, corpus.val.videos)
+                    scores = scorer.score(predictions, [truth])
                     results.setdefault(label, []).append((scores.f1, scores.cider, scores.soda_c))
                     print(f"seed {seed}, {label}:", np.round(results[label][-1], 1), file=sys.stderr)
             for label, by_seed in results.items():

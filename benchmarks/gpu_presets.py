@@ -18,7 +18,7 @@ from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.metrics.localisation import segments_of, tiou
 from eventcap.model.presets import PRESETS, preset
-from eventcap.training.batches import stream_batches
+from eventcap.training.batches import Syllabus, stream_batches
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
@@ -54,7 +54,7 @@ def learn(corpus, run, hardware, steps):
     """A trained copy of the run, its first gradient, and the videos a second after that first step."""
     run, processes = replace(run, network=copy.deepcopy(run.network)), Processes(hardware)
     learner, schedule, seen = Learner(run, processes), Schedule(1 + steps), 0
-    with repeatable(hardware), closing(stream_batches(corpus, run, processes, 0)) as batches:
+    with repeatable(hardware), closing(stream_batches(Syllabus(corpus, run), run, processes, 0)) as batches:
         learner.step(next(batches).samples, schedule)
         gradient, started = learner.gradients.cpu().clone(), time.perf_counter()
         for schedule.step in range(1, 1 + steps):

@@ -15,7 +15,7 @@ from eventcap.dataset.corpus import load_corpus
 from eventcap.inference.cached import predict_videos
 from eventcap.inference.prediction import Predictor
 from eventcap.model.presets import preset
-from eventcap.training.batches import stream_batches
+from eventcap.training.batches import Syllabus, stream_batches
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
@@ -45,10 +45,10 @@ def main():
     words = [len(event.sentence.split()) for events in predictions.values() for event in events]
     print(f"inference: {rate:.2f} videos/s, {sum(words) / len(words):.0f} words a caption")
 
-    with closing(stream_batches(corpus, run, processes, 0)) as batches:
+    with closing(stream_batches(Syllabus(corpus, run), run, processes, 0)) as batches:
         learner.step(next(batches).samples, schedule).cpu()  # warm-up
     with (
-        closing(stream_batches(corpus, run, processes, 0)) as batches,
+        closing(stream_batches(Syllabus(corpus, run), run, processes, 0)) as batches,
         torch.profiler.profile() if options.profile else nullcontext() as profile,
     ):
         started, seen, rows = time.perf_counter(), 0, 0

@@ -133,6 +133,7 @@ def test_features_in_memory_give_what_predict_gives_and_bad_ones_are_named(toy, 
         ({"motion": rows["motion"]}, "appearance is not given"),
         (rows | {"motion": rows["motion"][:, :5]}, r"reads \(rows, 24\)"),
         (rows | {"motion": rows["motion"] * np.nan}, "NaN"),
+        (rows | {"motion": rows["motion"][:3]}, "not of one video"),
     ]:
         with pytest.raises(eventcap.EventcapError, match=message):
             captioner.caption(streams)

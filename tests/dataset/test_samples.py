@@ -1,14 +1,19 @@
+import unicodedata
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eventcap.core.cache import Features
-from eventcap.core.records import Event, Video
-from eventcap.core.vocabulary import Vocabulary, split_words
+from eventcap.core.cache import FeatureCache, Features, Recipe
+from eventcap.core.records import Event
+from eventcap.core.vocabulary import Vocabulary, split_as_typed, split_words
+from eventcap.dataset.batches.nesting import count_tiers, tiers_of
 from eventcap.dataset.batches.order import shuffled_batches
-from eventcap.dataset.batches.samples import Grid, make_sample, varied_sample
-from eventcap.dataset.coverage import CachedVideo
+from eventcap.dataset.batches.sampler import Footage, Sampler
+from eventcap.dataset.batches.samples import Grid
+from eventcap.inference.windows import join_rows
 from eventcap.model.presets import preset
 
 
@@ -17,16 +22,64 @@ def clock(seconds, fps):
     return Features(((np.arange(round(seconds * fps)) + 0.5) / fps).astype(np.float32)[:, None], fps, seconds)
 
 
+def make_sample(streams, seconds, settings):
+    footage = replace(Footage.in_memory(streams), duration=seconds)
+    return Sampler(settings).sample(footage, Sampler(settings).whole(footage))
+
+
 def varied(seconds, name, events, seed):
-    grid = Grid.for_video(seconds, 1, preset(name).network)
-    cached = CachedVideo(Video("", seconds, events), {}, seconds, {})
-    return varied_sample([clock(seconds, 1)], cached, grid, preset(name).training, np.random.default_rng(seed))
+    sampler, footage = Sampler(preset(name).network), Footage.in_memory([clock(seconds, 1)], events)
+    return sampler.varied(footage, sampler.whole(footage), preset(name).training, np.random.default_rng(seed))
 
 
-def test_an_event_that_ends_before_it_starts_is_not_learnt():
-    assert varied(50, "paper", [Event(30, 20, "reversed"), Event(5, 5, "instant")], 0).events == (
-        Event(5, 5, "instant"),
+@given(st.integers(1, 400), st.sampled_from([0.5, 1, 3]), st.integers(2, 60), st.sampled_from([0, 0.5]))
+def test_windows_cover_a_video_at_its_own_rate_and_read_only_their_rows(tmp_path_factory, rows, fps, window, overlap):
+    cache, whole = FeatureCache(tmp_path_factory.mktemp("cache")), clock(rows / fps, fps)
+    cache.write("clock", "v", whole.values, duration=whole.duration, source="", recipe=Recipe("imported", fps, 1))
+    footage = replace(Footage.in_memory([whole]), read=lambda *seconds: [cache.read("clock", "v", seconds)])
+    sampler = Sampler(preset("tuned").network, window)
+    windows = sampler.windows(footage, overlap)
+    seen = [sampler.sample(footage, grid).streams[0] for grid in windows]
+    assert all(len(values) == min(rows, window) for values in seen)
+    assert all(len(footage.read(grid.start, grid.start + grid.seconds)[0].values) <= window + 4 for grid in windows)
+    assert np.array_equal(join_rows(windows, seen), whole.values)
+
+
+def test_an_event_is_a_tier_above_those_that_it_encloses():
+    steps = [Event(*span, "") for span in [(0, 100), (0, 50), (5, 15), (20, 45), (48, 70), (72, 90), (73, 91)]]
+    assert tiers_of(steps).tolist() == [2, 1, 0, 0, 0, 0, 0]
+    flat = [Event(start, start + 9, "") for start in range(0, 100, 10)]
+    assert [count_tiers(corpus) for corpus in ([steps], [flat], [flat] * 9 + [steps[1:]])] == [3, 1, 1]
+
+
+@given(st.text(max_size=40))
+def test_any_caption_comes_back_as_typed(sentence):
+    vocabulary = Vocabulary.from_sentences([sentence], as_typed=True)
+    assert vocabulary.decode(vocabulary.encode(sentence)) == " ".join(unicodedata.normalize("NFC", sentence).split())
+    assert len(vocabulary.encode(sentence)) <= vocabulary.longest
+
+
+def test_words_as_typed():
+    assert split_as_typed("To 180°C (切成 PVC块) चेहरे.") == (
+        " To",
+        " 180",
+        "°",
+        "C",
+        " (",
+        "切",
+        "成",
+        " PVC",
+        "块",
+        ")",
+        " चेहरे",
+        ".",
     )
+
+
+def test_an_event_that_ends_before_it_starts_is_not_learnt(toy):
+    cached = toy.corpus().train.videos[0]
+    odd = replace(cached, video=replace(cached.video, events=(Event(30, 20, "reversed"), Event(5, 5, "instant"))))
+    assert Footage.cached(toy.cache, odd, ["motion"]).events == (Event(5, 5, "instant"),)
 
 
 def test_streams_of_other_rates_are_aligned_by_time():

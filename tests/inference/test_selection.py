@@ -2,7 +2,7 @@ import numpy as np
 
 from eventcap.core.vocabulary import Vocabulary
 from eventcap.inference.context import StepContext
-from eventcap.inference.prediction import rank
+from eventcap.inference.reading import rank
 from eventcap.model.records import Caption
 
 TEA, TOAST = ["boil water", "steep leaves", "add milk"], ["slice bread", "toast slices", "spread butter"]
@@ -17,8 +17,8 @@ def context(procedures):
 
 def choose(context, beliefs):
     options = [[Caption(step, np.log(p)) for step, p in each.items()] for each in beliefs]
-    chosen = context.choose((np.arange(len(options)) + 0.5) / len(options), np.ones(len(options)), options)
-    return [caption.sentence for caption in chosen]
+    chosen = context.choose((np.arange(len(options)) + 0.5) / len(options), *np.ones((2, len(options))), options)
+    return [caption.sentence for caption, _ in chosen]
 
 
 def test_ranking_adds_the_captions_confidence():

@@ -17,7 +17,14 @@ segments = st.tuples(st.integers(0, 50), st.integers(1, 50)).map(lambda pair: te
 
 
 def targets(counts, segments, labels):
-    return Targets(counts, tensor(segments), tensor(labels).float(), torch.zeros(len(labels), 0), ["a b"] * len(labels))
+    return Targets(
+        counts,
+        tensor(segments),
+        tensor(labels).float(),
+        torch.zeros(len(labels), 0),
+        ["a b"] * len(labels),
+        [0] * len(labels),
+    )
 
 
 @pytest.mark.parametrize(("other", "expected"), [([0.2, 0.6], 1 / 3), ([0.6, 1.0], -0.2), ([0.0, 0.4], 1.0)])

@@ -7,11 +7,12 @@ from torch.testing import assert_close
 
 from eventcap.core.settings import DecodingSettings, TrainingSettings
 from eventcap.core.vocabulary import Vocabulary
-from eventcap.model.lstm import BOUNDARY, MAX_WORDS, LstmDescriber, LstmSettings
+from eventcap.model.lstm import BOUNDARY, LstmDescriber, LstmSettings
 from eventcap.model.parts import Blueprint
 from eventcap.model.records import Spans
 
 VOCABULARY = Vocabulary(["1", "2", "3"])  # each word is its own number
+MAX_WORDS = 30
 
 
 def numbers(caption):

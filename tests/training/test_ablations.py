@@ -5,9 +5,11 @@ import torch
 from PIL import Image
 from toy_corpus import CPU, DIM, SMALL, as_options
 
+from eventcap.core.cache import Features
 from eventcap.core.errors import UsageError
-from eventcap.dataset.batches.samples import read_sample
-from eventcap.inference.prediction import Predictor, to_inputs
+from eventcap.dataset.batches.sampler import Footage
+from eventcap.inference.prediction import Predictor
+from eventcap.inference.reading import to_inputs
 from eventcap.training.ablations.rows import plan_rows
 from eventcap.training.batches import to_targets
 from eventcap.training.new_run import new_run
@@ -20,9 +22,9 @@ def build(toy):
 
     def build(name):
         corpus = toy.corpus(settings[name].network.streams)
-        return new_run(corpus, settings[name], None, CPU), read_sample(
-            toy.cache, corpus.train.videos[0], settings[name].network
-        )
+        run = new_run(corpus, settings[name], None, CPU)
+        footage = Footage.cached(toy.cache, corpus.train.videos[0], corpus.streams)
+        return run, run.sampler.sample(footage, run.sampler.whole(footage))
 
     return build
 
@@ -71,7 +73,8 @@ def test_the_counter_sets_the_number_of_events_up_to_its_maximum(build, name, mo
     run, sample = build(name)
     for favoured, expected in ((-1, most), (0, 1)):
         run.network.segmenter.heads[-1].counter.bias.data.zero_()[favoured] = 99
-        assert len(next(Predictor(run, CPU).predict([sample])).events) == expected
+        footage = Footage.in_memory([Features(rows, 1, len(rows)) for rows in sample.streams])
+        assert len(next(Predictor(run, CPU).predict([footage])).events) == expected
 
 
 def test_the_baseline_is_pdvc_on_the_motion_stream(build):

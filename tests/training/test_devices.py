@@ -5,12 +5,12 @@ import torch
 from pretend_gpu import CARD, PretendGpu, on_card
 from toy_corpus import small
 
-from eventcap.dataset.batches.samples import read_sample
+from eventcap.dataset.batches.sampler import Footage
 from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
 from eventcap.model.presets import PRESETS
 from eventcap.runs.weights import save_weights
-from eventcap.training.batches import stream_batches
+from eventcap.training.batches import Syllabus, stream_batches
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
@@ -40,10 +40,10 @@ def test_training_and_predicting_keep_to_the_card(toy, tmp_path, monkeypatch, pr
     with PretendGpu():
         run = new_run(corpus, small(preset, threshold=0), None, processes.hardware)
         learner = Learner(run, processes)
-        assert on_card(learner.step(next(stream_batches(corpus, run, processes, 0)).samples, Schedule(10)))
+        assert on_card(
+            learner.step(next(stream_batches(Syllabus(corpus, run), run, processes, 0)).samples, Schedule(10))
+        )
         save_weights(run.network, tmp_path / "weights.safetensors")
-        samples = [read_sample(toy.cache, cached, run.settings.network) for cached in corpus.val.videos]
+        samples = [Footage.cached(toy.cache, cached, corpus.streams) for cached in corpus.val.videos]
         for true_segments in (False, True):
-            assert all(
-                one.events for one in Predictor(run, processes.hardware).predict(samples, true_segments=true_segments)
-            )
+            assert all(one.events for one in Predictor(run, processes.hardware, true_segments).predict(samples))

@@ -12,7 +12,7 @@ from eventcap.dataset.annotations import read_annotations
 from eventcap.dataset.corpus import load_corpus
 from eventcap.inference.cached import predict
 from eventcap.metrics.localisation import localisation_scores
-from eventcap.training.batches import stream_batches
+from eventcap.training.batches import Syllabus, stream_batches
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import new_run
 from eventcap.training.processes import Processes
@@ -66,7 +66,7 @@ def test_a_bf16_step_is_close_to_an_fp32_one(toy, preset, device):
         processes = Processes.join(device, precision)
         run = new_run(toy.corpus(), small(preset, **STEADY), None, processes.hardware)
         learner = Learner(run, processes)
-        learner.step(next(stream_batches(toy.corpus(), run, processes, 0)).samples, Schedule(10))
+        learner.step(next(stream_batches(Syllabus(toy.corpus(), run), run, processes, 0)).samples, Schedule(10))
         gradients.append(learner.gradients)
     assert not torch.equal(*gradients)
     assert torch.cosine_similarity(*gradients, dim=0) > 0.9
@@ -79,7 +79,7 @@ def test_a_video_with_no_events_can_be_a_whole_batch(tmp_path, fit, preset):
         first, *others = json.loads(path.read_text())
         path.write_text(json.dumps([first | {"step": {}}, *others]))
     assert fit(toy.corpus(), tmp_path / "run", small(preset, epochs=1, batch_size=1)).validations[0]["step"] == 3
-    assert predict(tmp_path / "run", toy.cache, [read_annotations(toy.val)], true_segments=True)["val0"] == []
+    assert predict(tmp_path / "run", toy.cache, toy.val, true_segments=True)["val0"] == []
 
 
 def test_without_val_a_part_is_held_out(toy):

@@ -7,7 +7,7 @@ from toy_corpus import CPU, make_toy, small
 
 import eventcap
 from eventcap.core.cache import Features
-from eventcap.dataset.batches.samples import make_sample
+from eventcap.dataset.batches.sampler import Footage
 from eventcap.hardware import Hardware
 from eventcap.inference.prediction import Predictor
 from eventcap.model.presets import PRESETS
@@ -47,10 +47,13 @@ def test_train_resume_fine_tune_predict_and_caption(stored, fit, tmp_path, monke
 def test_bf16_does_not_round_the_times_of_a_three_hour_video(toy, preset, seconds):
     """Rounded to bf16, a time after an hour and a half would fall on a grid of 42 s."""
     run = new_run(
-        toy.corpus(["motion"]), small(preset, width=32, max_rows=512, threshold=0.02 * (preset == "tuned")), None, CPU
+        toy.corpus(["motion"]),
+        small(preset, width=32, max_rows=512, threshold=0.02 * (preset == "tuned"), windows=False),
+        None,
+        CPU,
     )
     values = np.resize(toy.cache.read("motion", "val0").values, (10_800, 24))
-    sample = make_sample([Features(values, 1, 10_800)], 10_800, run.settings.network)
+    sample = Footage.in_memory([Features(values, 1, 10_800)])
     for name, parameter in run.network.named_parameters():
         if "counter.bias" in name:
             parameter.data[-1] = 99

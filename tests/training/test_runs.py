@@ -110,13 +110,9 @@ def test_two_commands_cannot_train_one_run(toy, fit, tmp_path):
         fit(toy.corpus(), tmp_path, small("tuned"))
 
 
-def test_a_non_finite_loss_names_the_videos_and_keeps_the_checkpoint(tmp_path, fit):
-    toy = make_toy(tmp_path)
-    held = toy.cache.read("motion", "train5")
-    huge = np.full_like(held.values, 3e38)
-    toy.cache.write("motion", "train5", huge, duration=held.duration, source="", recipe=toy.cache.recipe("motion"))
-    with pytest.raises(EventcapError, match=r"finite on the videos train5\."):
-        fit(toy.corpus(), tmp_path / "run", small("baseline", batch_size=1))
+def test_a_non_finite_loss_names_the_videos_and_keeps_the_checkpoint(toy, tmp_path, fit):
+    with pytest.raises(EventcapError, match=r"finite on the videos train\d\."):
+        fit(toy.corpus(), tmp_path / "run", small("baseline", batch_size=1, learning_rate=1e30))
     kept = torch.load(tmp_path / "run/checkpoint.pt", weights_only=True)["network"]
     assert all(weight.isfinite().all() for weight in kept.values())
 
@@ -125,7 +121,8 @@ def test_a_deadline_ends_a_long_schedule_with_a_usable_run(toy, fit, tmp_path, c
     history = fit(toy.corpus(), tmp_path, small("tuned", epochs=1_000_000), deadline=time.monotonic() + 4)
     assert history.validations[-1]["epoch"] == history.validations[-1]["step"] / 4 < 1_000_000
     assert "The time limit allowed" in caplog.text
-    assert all(predict(tmp_path, toy.cache, [read_annotations(toy.val)]).values())
+    assert Run.load(tmp_path).record.calibration
+    assert all(predict(tmp_path, toy.cache, toy.val, settings={"threshold": 0}).values())
 
 
 def test_tensorboard_shows_losses_scores_and_settings(trained):
@@ -150,8 +147,8 @@ def test_fine_tuning_follows_words_into_a_new_vocabulary(toy, fit, tmp_path, pre
     other = make_toy(tmp_path, products=("bronzer", "glitter", "toner", *PRODUCTS[:2]))
     old, new = Run.load(old_run), new_run(other.corpus(), small(preset, seed=5), old_run, CPU)
 
-    assert "glitter" in set(new.record.words) - set(old.record.words)
-    words = "apply blush on the cheek nose forehead"
+    assert "glitter" in {word.strip() for word in set(new.record.words) - set(old.record.words)}
+    words = "Apply blush on the cheek nose forehead"
     assert old.blueprint.vocabulary.encode(words) != new.blueprint.vocabulary.encode(words)
     for layer in ("embedding", "output"):
         rows = (

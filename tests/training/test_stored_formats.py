@@ -6,9 +6,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
+from toy_corpus import CPU
 
 import eventcap
+from eventcap.dataset.corpus import load_corpus
 from eventcap.runs.record import RunRecord
+from eventcap.runs.run import Run
+from eventcap.training.new_run import new_run
 
 SOURCES = {"annotations": "train.json", "val": "val.json", "cache": "cache"}
 # The folder, its predictions, the options that began it, and the epochs that it validates at.
@@ -58,6 +63,16 @@ def test_a_released_run_can_be_fine_tuned(stored):
     eventcap.train(**SOURCES, run="better", init=stored[0], settings={"epochs": 2, "disguise": True})
     settings = RunRecord.load(Path("better")).settings
     assert (settings["width"], settings["disguise"]) == (32, True)
+    is_tuned = stored[0].name != "paper"
+    assert (settings["windows"], settings["as_typed"], settings["threshold"] is None) == (is_tuned,) * 3
+
+
+def test_fine_tuning_carries_a_released_runs_plain_words_over_to_typed_ones(stored):
+    old = Run.load(stored[0])
+    corpus = load_corpus("train.json", "val.json", eventcap.FeatureCache("cache"))
+    new = new_run(corpus, old.settings.changed({"as_typed": True}), stored[0], CPU)
+    rows = (run.network.describer.output.weight[run.blueprint.vocabulary.encode("Apply primer")] for run in (old, new))
+    assert torch.equal(*rows)
 
 
 def test_another_command_does_not_resume_a_released_run(stored):

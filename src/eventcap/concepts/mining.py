@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from eventcap.core.errors import EventcapError, UsageError
-from eventcap.core.vocabulary import split_words
+from eventcap.core.vocabulary import split_units
 
 DEFAULT_COUNT = 100
 AUXILIARIES = frozenset("am is are was were be been being has have had do does did".split())  # noqa: SIM905
@@ -20,7 +20,7 @@ def mine_concepts(sentences: Iterable[str], count: int = DEFAULT_COUNT, tagger: 
         raise UsageError(f"Unknown tagger '{tagger}'. Use lexicon or perceptron.")
     tag = _perceptron_tagger() if tagger == "perceptron" else _lexicon_tagger()
     uses: Counter[str] = Counter()
-    for words, times in Counter(tuple(split_words(sentence)) for sentence in sentences).items():
+    for words, times in Counter(tuple(split_units(sentence)) for sentence in sentences).items():
         for word, part in tag(list(words)) if words else ():
             if part.startswith(("NN", "VB")) and word not in AUXILIARIES:
                 uses[word] += times
@@ -31,7 +31,7 @@ def mine_concepts(sentences: Iterable[str], count: int = DEFAULT_COUNT, tagger: 
 
 def concept_targets(sentences: Iterable[str], concepts: Sequence[str]) -> np.ndarray:
     """(sentences, concepts): 1 where the sentence holds the concept."""
-    held = [set(split_words(sentence)) for sentence in sentences]
+    held = [set(split_units(sentence)) for sentence in sentences]
     marks = np.array([[word in words for word in concepts] for words in held], np.float32)
     return marks.reshape(len(held), len(concepts))
 

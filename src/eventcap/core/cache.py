@@ -79,6 +79,7 @@ class Features:
     values: np.ndarray
     fps: float
     duration: float
+    first_row: int = 0  # of the video, if only a part was read
 
 
 class FeatureCache:
@@ -158,9 +159,14 @@ class FeatureCache:
                 )
             return Entry(len(file["features"]), float(file.attrs["duration"]), str(file.attrs["source"]), recipe)
 
-    def read(self, stream: str, video_id: str) -> Features:
+    def read(self, stream: str, video_id: str, seconds: tuple[float, float] | None = None) -> Features:
+        """The whole video, or the rows around these `seconds` from its start."""
         with self._open(stream, video_id) as file:
-            return Features(file["features"][()], float(file.attrs["fps"]), float(file.attrs["duration"]))
+            rows = file["features"]
+            fps = float(file.attrs["fps"])
+            first = min(max(0, int(seconds[0] * fps) - 1), len(rows) - 1) if seconds else 0
+            stop = int(seconds[1] * fps) + 2 if seconds else None
+            return Features(rows[first:stop], fps, float(file.attrs["duration"]), first)
 
     def check_recipe(self, stream: str, recipe: Recipe, held: Recipe | None = None) -> None:
         """Refuse a recipe other than the one `held`: by default, the one that the stream's videos were made with."""

@@ -44,6 +44,8 @@ class NetworkSettings(Section):
     concept_stream: str | None = None
     max_rows: Annotated[int, Field(gt=0, le=65_536)] = 1024
     resize_all: bool = False
+    windows: bool = False
+    as_typed: bool = False
     classification: bool = True
 
 
@@ -63,6 +65,9 @@ class TrainingSettings(Section):
     stretch: Share = 0.0
     crop: Share = 0.0
     disguise: bool = False
+    idle: Share = 0.0
+    calibrate: bool = False
+    rehearse: bool = True
 
     def epochs_for(self, videos: int) -> int:
         """Unless set: many passes over a small corpus, few over a large one."""
@@ -75,6 +80,8 @@ class TrainingSettings(Section):
 class DecodingSettings(Section):
     """How a trained network's output becomes events. These can change with no new training."""
 
-    threshold: Share = 0.0
+    threshold: Annotated[Share | None, AUTO] = 0.0
+    allow_empty: bool = False
     beam: Annotated[int, Field(gt=0, le=32)] = 1
     context: bool = False
+    context_weight: Positive = 1.0

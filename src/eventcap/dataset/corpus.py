@@ -1,7 +1,7 @@
 """The videos that a run trains and validates on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eventcap.core.cache import CONCEPTS, FeatureCache
@@ -9,6 +9,7 @@ from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.files import digest
 from eventcap.core.progress import log
 from eventcap.dataset.annotations import Annotations
+from eventcap.dataset.batches.sampler import Footage
 from eventcap.dataset.coverage import AnnotationPaths, CachedVideo, Coverage, find_cached, read_each
 
 HELD_OUT_SHARE = 0.1
@@ -26,6 +27,9 @@ class Corpus:
     @property
     def sentences(self) -> list[str]:
         return [event.sentence for cached in self.train.videos for event in cached.video.events]
+
+    def footage(self, videos: Sequence[CachedVideo]) -> dict[str, Footage]:
+        return {cached.video.id: Footage.cached(self.cache, cached, self.streams) for cached in videos}
 
     def fingerprints(self) -> dict[str, str]:
         """One for each way in which two corpora can differ. Runs store them, so they must never change."""
@@ -54,22 +58,31 @@ def annotated_videos(
 ) -> Coverage:
     """The files' cached videos, sorted by id so that no order changes anything."""
     videos: dict[str, CachedVideo] = {}
+    found: set[str] = set()
     files = read_each(paths)
     if not files:
         raise UsageError("No annotations were given to learn from.")
     for file in files:
-        for cached in _learnable_videos(file, cache, streams, skip_missing):
+        learnable = _learnable_videos(file, cache, streams, skip_missing)
+        found |= {cached.video.id for cached in learnable}
+        for cached in map(_with_its_folder, learnable):
             if videos.setdefault(cached.video.id, cached) != cached:
                 raise EventcapError(f"{file.name}: an earlier file has other events for '{cached.video.id}'. Keep one.")
-    total = len({name for file in files for name in file.videos})
+    total = len(videos) + len({name for file in files for name in file.videos} - found)
     return Coverage(tuple(videos[name] for name in sorted(videos)), total)
+
+
+def _with_its_folder(cached: CachedVideo) -> CachedVideo:
+    """`day1/clip` and `day2/clip` are two videos, although a file that lists only one of them calls it `clip`."""
+    held_as = next(iter(cached.cache_ids.values()))
+    return replace(cached, video=replace(cached.video, id=held_as)) if "/" in held_as else cached
 
 
 def _learnable_videos(
     file: Annotations, cache: FeatureCache, streams: Sequence[str], skip_missing: bool
 ) -> Sequence[CachedVideo]:
     coverage = find_cached(file, cache, streams, skip_missing=skip_missing)
-    if not any(cached.video.events for cached in coverage.videos):
+    if not any(e.start <= e.end for cached in coverage.videos for e in cached.video.events):
         raise EventcapError(f"{file.name}: no video here has events, so there is nothing to learn or score.")
     events = [(cached, event) for cached in coverage.videos for event in cached.video.events]
     if outside := [cached.video.id for cached, event in events if event.start > cached.duration]:
@@ -94,10 +107,6 @@ def load_corpus(
     train = annotated_videos(annotations, cache, streams, skip_missing=skip_missing)
     if val is not None:
         held_out = annotated_videos(val, cache, streams, skip_missing=skip_missing)
-        if both := {cached.video.id for cached in train.videos} & {cached.video.id for cached in held_out.videos}:
-            log.warning(
-                "%s has videos that are also in training, so its scores flatter: %s.", val, listed(sorted(both))
-            )
         return Corpus(cache, streams, train, held_out)
 
     chosen = _choose_held_out(train.videos)
@@ -105,6 +114,25 @@ def load_corpus(
     log.info("No --val: holding out %d of %d videos (%s).", len(ids), len(train.videos), listed(sorted(ids)))
     rest = tuple(cached for cached in train.videos if cached.video.id not in ids)
     return Corpus(cache, streams, Coverage(rest, train.total - len(ids)), Coverage(chosen, len(ids)))
+
+
+def warn_if_learnt(
+    videos: Sequence[CachedVideo], learnt_ids: Collection[str], learnt: Sequence[CachedVideo] = ()
+) -> None:
+    """Of scores on these videos. Those in `learnt` are also recognised by their features, under any name."""
+    contents = {tuple(cached.sources.values()) for cached in learnt if all(cached.sources.values())}
+    seen = [
+        v.video.id
+        for v in map(_with_its_folder, videos)
+        if v.video.id in learnt_ids or tuple(v.sources.values()) in contents
+    ]
+    if seen:
+        log.warning(
+            "The run is trained on %d of these %d videos, so scores on them flatter it: %s.",
+            len(seen),
+            len(videos),
+            listed(seen),
+        )
 
 
 def _choose_held_out(videos: Sequence[CachedVideo]) -> tuple[CachedVideo, ...]:

@@ -20,12 +20,13 @@ SUSPECT_SPARE_SHARE = 0.4
 
 @dataclass(frozen=True)
 class CachedVideo:
-    """An annotated video with features in every stream. `cache_ids` and `sources` are by stream."""
+    """An annotated video with features in every stream. The mappings are by stream."""
 
     video: Video
     cache_ids: Mapping[str, str]
     duration: float
     sources: Mapping[str, str]
+    rates: Mapping[str, float]  # rows a second
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,11 @@ def survey(annotations: Annotations, cache: FeatureCache, streams: Sequence[str]
             continue
         duration = durations[name]
         held_as = {stream: cache_ids[stream][name] for stream in streams}
-        sources = {stream: entries[stream][name].source for stream in streams}
+        own = {stream: entries[stream][name] for stream in streams}
+        rates = {stream: entry.recipe.fps or entry.rows / entry.duration for stream, entry in own.items()}
+        sources = {stream: entry.source for stream, entry in own.items()}
         if name not in in_doubt:
-            videos.append(CachedVideo(ending_at(video, duration), held_as, duration, sources))
+            videos.append(CachedVideo(ending_at(video, duration), held_as, duration, sources, rates))
         if video.duration is None:  # the reader has checked the others
             margin = min(uncertainty(entries[stream][name]) for stream in streams)
             for row in annotations.rows.get(name, ()):

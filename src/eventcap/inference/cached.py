@@ -1,15 +1,18 @@
 """Events for annotated videos whose features are in a cache."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from eventcap.core.cache import FeatureCache
+from eventcap.core.errors import EventcapError
 from eventcap.core.files import check_outputs
-from eventcap.core.progress import log, progress
+from eventcap.core.progress import progress
 from eventcap.core.records import Event
 from eventcap.dataset.annotations import Annotations
-from eventcap.dataset.batches.samples import read_sample
+from eventcap.dataset.batches.sampler import Footage
+from eventcap.dataset.corpus import warn_if_learnt
 from eventcap.dataset.coverage import AnnotationPaths, CachedVideo, find_cached, read_each
 from eventcap.dataset.predictions import SUBMISSION, write_predictions
 from eventcap.hardware import Hardware
@@ -44,21 +47,18 @@ def predict(
     record = predictor.run.record
     check_cache(record, cache)
     videos = _cached_videos(files, cache, list(record.recipes), skip_missing)
-    if seen := videos.keys() & record.training_ids:
-        log.warning("%s was trained on %d of these %d videos, so scores flatter it.", run, len(seen), len(videos))
-    events = predict_videos(predictor, cache, list(videos.values()), true_segments)
+    warn_if_learnt(list(videos.values()), record.learnt_ids)
+    events = predict_videos(replace(predictor, true_segments=true_segments), cache, list(videos.values()))
     if out:
         write_predictions(out, events, bare=bare)
     return events
 
 
-def predict_videos(
-    predictor: Predictor, cache: FeatureCache, videos: Sequence[CachedVideo], true_segments: bool = False
-) -> dict[str, list[Event]]:
+def predict_videos(predictor: Predictor, cache: FeatureCache, videos: Sequence[CachedVideo]) -> dict[str, list[Event]]:
     events = {}
-    samples = (read_sample(cache, cached, predictor.run.settings.network) for cached in videos)
+    footage = [Footage.cached(cache, cached, predictor.run.settings.network.streams) for cached in videos]
     with progress("Predicting", len(videos)) as advance:
-        for cached, prediction in zip(videos, predictor.predict(samples, true_segments=true_segments), strict=True):
+        for cached, prediction in zip(videos, predictor.predict(footage), strict=True):
             events[cached.video.id] = prediction.events
             advance(1)
     return events
@@ -70,5 +70,9 @@ def _cached_videos(
     videos: dict[str, CachedVideo] = {}
     for file in files:
         for cached in find_cached(file, cache, streams, skip_missing=skip_missing).videos:
-            videos.setdefault(cached.video.id, cached)
+            first = videos.setdefault(cached.video.id, cached)
+            if first.cache_ids != cached.cache_ids:
+                raise EventcapError(
+                    f"{file.name}: an earlier file calls another video '{first.video.id}'. Join the files."
+                )
     return videos

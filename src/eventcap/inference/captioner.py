@@ -12,10 +12,11 @@ from eventcap.core.cache import PER_VIDEO, Features, describe_rate
 from eventcap.core.errors import EventcapError, UsageError, listed
 from eventcap.core.progress import log
 from eventcap.core.records import Event
-from eventcap.dataset.batches.samples import Sample, make_sample
+from eventcap.dataset.batches.sampler import Footage
+from eventcap.dataset.durations import TOLERANCE_SECONDS, TOLERANCE_SHARE
 from eventcap.extract.extractor import Extractor
 from eventcap.hardware import Hardware
-from eventcap.inference.prediction import Predictor
+from eventcap.inference.prediction import Prediction, Predictor
 from eventcap.report.formats import FORMATS, CaptionedVideo, ConceptTrack, write_output
 from eventcap.runs.run import recipes_of
 from eventcap.video.finding import find_sources
@@ -43,26 +44,32 @@ class Captioner:
         return Extractor.from_recipes(self._recipes, weights=self._weights, hardware=self._predictor.hardware)
 
     def caption(self, video: str | Path | Streams, *, frame_rate: float | None = None) -> list[Event]:
-        """The events in order of time. A folder of numbered frames needs `frame_rate`."""
+        """The events in order of time, which may be none. A folder of numbered frames needs `frame_rate`."""
         if isinstance(video, Mapping):
-            return next(self._predictor.predict([self._sample(video)])).events
+            return self._predict(video).events
         return list(self.analyse(video, frame_rate=frame_rate).events)
 
     def analyse(self, video: str | Path, *, frame_rate: float | None = None) -> CaptionedVideo:
         """The events with the duration and the concepts over time: all that the output formats need."""
-        sample = self._sample(self.extractor.features(Path(video), frame_rate))
-        (prediction,) = self._predictor.predict([sample])
+        streams = self.extractor.features(Path(video), frame_rate)
+        prediction = self._predict(streams)
         track = None
         if prediction.concepts is not None:
             words = self._predictor.run.record.concepts
-            track = ConceptTrack(words, prediction.concepts, sample.grid.rows / sample.grid.seconds)
-        return CaptionedVideo(Path(video), sample.duration, prediction.events, track)
+            track = ConceptTrack(words, prediction.concepts, prediction.fps)
+        return CaptionedVideo(Path(video), next(iter(streams.values())).duration, prediction.events, track)
 
-    def _sample(self, streams: Streams) -> Sample:
+    def _predict(self, streams: Streams) -> Prediction:
         if lacking := self._recipes.keys() - streams.keys():
             raise EventcapError(f"The run reads the streams {listed(self._recipes)}; {listed(lacking)} is not given.")
         features = [self._checked(name, streams[name]) for name in self._recipes]
-        return make_sample(features, features[0].duration, self._predictor.run.settings.network)
+        durations = [stream.duration for stream in features]
+        slack = max(TOLERANCE_SECONDS, TOLERANCE_SHARE * durations[0], *(1 / stream.fps for stream in features))
+        if max(durations) - min(durations) > slack:
+            raise EventcapError(
+                f"The streams are not of one video: they last {min(durations):g} to {max(durations):g} s."
+            )
+        return next(self._predictor.predict([Footage.in_memory(features)]))
 
     def _checked(self, name: str, stream: Features | np.ndarray) -> Features:
         recipe = self._recipes[name]

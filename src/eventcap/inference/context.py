@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from eventcap.core.vocabulary import Vocabulary, split_words
+from eventcap.core.vocabulary import Vocabulary
+from eventcap.dataset.batches.sampler import Excerpt
 from eventcap.model.records import Caption
 from eventcap.runs.record import Script
 
@@ -24,12 +25,21 @@ RARE = 0.005  # a likeness too small to be evidence
 ROUNDS = 12
 STEPS_SAMPLED = 2000
 VIDEOS_SAMPLED = 100
-WORDS_COMPARED = 28
+
+
+def script_of(excerpt: Excerpt) -> Script:
+    window = excerpt.window
+    centres = (((event.start + event.end) / 2 - window.start) / window.seconds for event in excerpt.events)
+    return tuple((round(centre, 3), event.sentence) for centre, event in zip(centres, excerpt.events, strict=True))
 
 
 class StepContext:
-    def __init__(self, scripts: Sequence[Script], vocabulary: Vocabulary) -> None:
-        self._columns = {word: column for column, word in enumerate(vocabulary.words)}
+    def __init__(self, scripts: Sequence[Script], vocabulary: Vocabulary, weight: float = 1.0) -> None:
+        """`weight` is that of the other steps' evidence against the Describer's."""
+        self._weight = weight
+        self._terms = vocabulary.terms
+        terms = dict.fromkeys(term for word in vocabulary.words for term in vocabulary.terms(word))
+        self._columns = {term: column for column, term in enumerate(terms)}
         self._video = np.repeat(np.arange(len(scripts)), [len(script) for script in scripts])
         self._centres = np.array([centre for script in scripts for centre, _ in script])
         counts = self._count([sentence for script in scripts for _, sentence in script])
@@ -41,9 +51,12 @@ class StepContext:
         self.belonging_weight, self.repeat_cost = self._measure_corpus()
 
     def choose(
-        self, centres: np.ndarray, confidence: np.ndarray, options: Sequence[Sequence[Caption]]
-    ) -> list[Caption]:
-        """One of each event's options. `centres` are fractions of the video."""
+        self, centres: np.ndarray, confidence: np.ndarray, presence: np.ndarray, options: Sequence[Sequence[Caption]]
+    ) -> list[tuple[Caption, float]]:
+        """One of each event's options, and its probability among them.
+
+        `centres` are fractions of the video. `presence` is the chance that an event is kept, and so a rival to others.
+        """
         if not options:
             return []
         sizes = [len(each) for each in options]
@@ -51,7 +64,7 @@ class StepContext:
         bounds = np.cumsum(sizes)[:-1]
         flat = [caption for each in options for caption in each]
         sentences = _unit_rows(self._count([caption.sentence for caption in flat]) * self._rarity)
-        logits = np.array([caption.log_probability for caption in flat])
+        logits = np.array([caption.log_probability for caption in flat]) / self._weight
 
         def beliefs(logits: np.ndarray) -> np.ndarray:
             return np.concatenate([softmax(part) for part in np.split(logits, bounds)])
@@ -66,8 +79,10 @@ class StepContext:
         rivalry = self.repeat_cost * _likeness(sentences, sentences) * (owner[:, None] != owner)
         belief = beliefs(logits)
         for _ in range(ROUNDS):
-            belief = (belief + beliefs(logits - rivalry @ belief)) / 2
-        return [each[int(part.argmax())] for each, part in zip(options, np.split(belief, bounds), strict=True)]
+            belief = (belief + beliefs(logits - rivalry @ (belief * presence[owner]))) / 2
+        return [
+            (each[int(part.argmax())], part.max()) for each, part in zip(options, np.split(belief, bounds), strict=True)
+        ]
 
     def _neighbouring_steps(self, words: np.ndarray, apart_from: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The steps of the training videos closest to these words, and a weight for each."""
@@ -93,7 +108,7 @@ class StepContext:
         return max(0.0, float(np.log(nearby / anywhere))), max(0.0, float(np.log(nearby / again)))
 
     def _count(self, sentences: Sequence[str]) -> sparse.csr_array:
-        words = (split_words(sentence)[:WORDS_COMPARED] for sentence in sentences)
+        words = map(self._terms, sentences)
         known = [[self._columns[word] for word in each if word in self._columns] for each in words]
         rows = np.repeat(np.arange(len(known)), [len(each) for each in known])
         columns = np.array([column for each in known for column in each], int)

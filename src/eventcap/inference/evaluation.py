@@ -65,6 +65,7 @@ def evaluate(
 
     with Scorer() as scorer:
         scores, *others = scorer.score_each(systems, references, paragraph=paragraph)
+    uncertainty.warn_if_too_few(len(scores.video_ids), round(scores.true_events * len(scores.video_ids)))
     values = {field.name: getattr(scores, field.name) for field in fields(scores)}
     coverage = f"{len(scores.video_ids)} of {len(annotated_ids)} videos"
     values["signature"] += "|segments:true" if predict_options.get("true_segments") else ""

@@ -1,49 +1,39 @@
-"""Section 3.4.2: from samples to ranked, selected events."""
+"""From videos of any length to their events: windows, scores and the threshold."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from eventcap.core.plugins import import_plugin
 from eventcap.core.records import Event
-from eventcap.dataset.batches.samples import Sample
+from eventcap.dataset.batches.sampler import Footage
+from eventcap.dataset.batches.samples import Grid, Sample
 from eventcap.hardware import Hardware
-from eventcap.inference.context import StepContext
-from eventcap.model.packing import Layout
-from eventcap.model.records import Caption, Inputs, Proposals, Spans
-from eventcap.runs.record import UNLABELLED
+from eventcap.inference.reading import Reader, Reading
+from eventcap.inference.scoring import cut_offs, scores
+from eventcap.inference.windows import OVERLAP, events_by_window, join_events, join_rows
 from eventcap.runs.run import Run
-
-CAPTION_CONFIDENCE_WEIGHT = 0.3
-LABEL_SHARE_OF_BEST = 0.5
-ROWS_A_BATCH_ON_CPU = 4096
-ROWS_A_BATCH_ON_GPU = 32_768
-VIDEOS_A_BATCH = 64
 
 
 @dataclass(frozen=True)
 class Prediction:
     events: list[Event]
-    concepts: np.ndarray | None  # (rows of the sample's grid, concepts)
-
-
-def to_inputs(samples: Sequence[Sample], hardware: Hardware) -> Inputs:
-    by_stream = zip(*(sample.streams for sample in samples), strict=True)
-    streams = [hardware.send(np.concatenate(stream)) for stream in by_stream]
-    layout = Layout(tuple(sample.grid.rows for sample in samples), hardware.device)
-    return Inputs(streams, layout, hardware.send(np.array([sample.duration for sample in samples])))
+    concepts: np.ndarray | None  # (rows, concepts)
+    fps: float  # of those rows
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """With `true_segments`, it captions the footage's own events."""
+
     run: Run
     hardware: Hardware
+    true_segments: bool = False
 
     @classmethod
     def load(
@@ -55,80 +45,41 @@ class Predictor:
         run = Run.load(directory)
         return cls(replace(run, settings=run.settings.with_decoding(settings or {})), hardware)
 
-    def predict(self, samples: Iterable[Sample], *, true_segments: bool = False) -> Iterator[Prediction]:
-        """One prediction a sample, in order. With `true_segments`, captions for the samples' own events."""
-        self.run.network.to(self.hardware.device).eval()
-        most_rows = ROWS_A_BATCH_ON_CPU if self.hardware.device.type == "cpu" else ROWS_A_BATCH_ON_GPU
-        batch: list[Sample] = []
-        for sample in samples:
-            if len(batch) == VIDEOS_A_BATCH or sum(member.grid.rows for member in batch) >= most_rows:
-                yield from self._predict_batch(batch, true_segments)
-                batch = []
-            batch.append(sample)
-        if batch:
-            yield from self._predict_batch(batch, true_segments)
-
-    @torch.inference_mode()
-    def _predict_batch(self, samples: Sequence[Sample], true_segments: bool) -> list[Prediction]:
-        network = self.run.network
-        decoding = self.run.settings.decoding
-        given = [self.hardware.send(one.grid.fractions(one.events)) for one in samples] if true_segments else None
-        inputs = network.with_concepts(to_inputs(samples, self.hardware))
-        with self.hardware.autocast():
-            outputs = network.segmenter(inputs)
-        proposals = network.segmenter.propose(outputs, decoding.threshold, given)
-        with self.hardware.autocast():
-            options = iter(network.describer.describe(inputs, _spans(proposals), decoding))
-
-        tracks = [video.concepts for video in proposals]
-        if network.concept_detector is not None:
-            tracks = list(inputs.streams[-1].split(inputs.layout.lengths))
-        predictions = []
-        for sample, video, track in zip(samples, proposals, tracks, strict=True):
-            captions = self._choose_captions(video, list(islice(options, len(video.segments))))
-            times = [(event.start, event.end) for event in sample.events] if true_segments else _times(video, sample)
-            events = self._select(video, times, captions, 0 if true_segments else decoding.threshold)
-            predictions.append(Prediction(events, None if track is None else track.cpu().numpy()))
-        return predictions
+    def predict(self, videos: Sequence[Footage]) -> Iterator[Prediction]:
+        """One prediction a video, in order. Only a batch of windows is in memory at a time."""
+        windows = [self.run.sampler.windows(video, OVERLAP) for video in videos]
+        readings = self._reader.read(chain.from_iterable(map(self._cut, videos, windows)))
+        for own in windows:
+            found = []
+            tracks = []
+            for reading in islice(readings, len(own)):
+                found.append(self._scored(reading))
+                tracks += [] if reading.concepts is None else [reading.concepts]
+            events = sorted(self._select(own, found), key=lambda event: (event.start, event.end))
+            yield Prediction(events, join_rows(own, tracks) if tracks else None, own[0].rows / own[0].seconds)
 
     @cached_property
-    def _context(self) -> StepContext:
-        return StepContext(self.run.record.scripts, self.run.blueprint.vocabulary)
+    def _cut_offs(self) -> tuple[float, float]:
+        return cut_offs(self.run.settings.decoding.threshold, self.run.record.calibration)
 
-    def _choose_captions(self, video: Proposals, options: list[list[Caption]]) -> list[Caption]:
-        if not (self.run.settings.decoding.context and self.run.record.scripts):
-            return [each[0] for each in options]
-        return self._context.choose(video.segments.mean(1).cpu().numpy(), video.confidence.cpu().numpy(), options)
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.run, self.hardware, None if self.true_segments else self._cut_offs[1])
 
-    def _select(
-        self, video: Proposals, times: list[tuple[float, float]], captions: list[Caption], threshold: float
-    ) -> list[Event]:
-        confidence = video.confidence.tolist()
-        labels = [()] * len(times) if video.labels is None else list(map(self._names, video.labels.tolist()))
-        ranked = rank(confidence, captions)[: video.count]
-        kept = [place for place in ranked if confidence[place] >= threshold] or ranked[:1]
-        events = (Event(*times[i], captions[i].sentence, labels[i], round(confidence[i], 4)) for i in kept)
-        return sorted(events, key=lambda event: (event.start, event.end))
+    def _cut(self, video: Footage, windows: Sequence[Grid]) -> Iterator[Sample]:
+        for window, events in zip(windows, events_by_window(video.events, windows), strict=True):
+            yield replace(self.run.sampler.sample(video, window), events=events)
 
-    def _names(self, probabilities: list[float]) -> tuple[str, ...]:
-        # Relative to the best, because the paper's label probabilities also carry "is this an event at all".
-        least = LABEL_SHARE_OF_BEST * max(probabilities)
-        named = zip(self.run.record.labels, probabilities, strict=True)
-        return tuple(label for label, probability in named if probability >= least and label != UNLABELLED)
+    def _scored(self, reading: Reading) -> list[Event]:
+        chances = scores(reading.candidates, self.run.record.calibration).round(4).tolist()
+        return [replace(one.event, score=chance) for one, chance in zip(reading.candidates, chances, strict=True)]
 
-
-def rank(confidence: Sequence[float], captions: Sequence[Caption]) -> list[int]:
-    """Indices, best first, by confidence + 0.3 × caption log-probability / words²."""
-    fluency = np.array([caption.words_log_probability / caption.length**2 for caption in captions])
-    return np.argsort(-(np.array(confidence) + CAPTION_CONFIDENCE_WEIGHT * fluency), kind="stable").tolist()
-
-
-def _spans(proposals: Sequence[Proposals]) -> Spans:
-    segments = torch.cat([video.segments for video in proposals])
-    owners = Layout(tuple(len(video.segments) for video in proposals), segments.device).video
-    return Spans(owners, segments, torch.cat([video.queries for video in proposals]))
-
-
-def _times(video: Proposals, sample: Sample) -> list[tuple[float, float]]:
-    seconds = (video.segments.cpu().double() * sample.grid.seconds).clamp(max=sample.duration)
-    return [(round(start, 3), round(end, 3)) for start, end in seconds.tolist()]
+    def _select(self, windows: Sequence[Grid], found: Sequence[Sequence[Event]]) -> list[Event]:
+        every = list(chain.from_iterable(found))
+        if self.true_segments:
+            return every
+        threshold, _ = self._cut_offs
+        kept = join_events(windows, [[event for event in each if (event.score or 0) >= threshold] for each in found])
+        if kept or self.run.settings.decoding.allow_empty:
+            return kept
+        return sorted(every, key=lambda event: event.score or 0)[-1:]

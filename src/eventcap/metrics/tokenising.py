@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from functools import cache
 
+from eventcap.core.vocabulary import is_unspaced
 from eventcap.metrics.java import filter_lines
 
 _JAR = "tokenizer/stanford-corenlp-3.4.1.jar"
@@ -17,8 +17,6 @@ _PUNCTUATION = frozenset({"''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "-
 _FENCE = 'The "\'" .'
 _UNPRINTABLE = re.compile(r"[^ -~]")
 _PARAGRAPH_WORD = re.compile(r"[a-zA-Z]+")
-# How the Unicode names of letters begin, in the scripts that put no spaces between words.
-_UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR")
 
 
 class Text(StrEnum):
@@ -64,13 +62,8 @@ def _unicode_words(sentence: str) -> str:
     for character in unicodedata.normalize("NFKC", sentence).casefold():
         category = unicodedata.category(character)[0]
         if category != "M":  # Indic and Thai vowels are marks
-            unspaced = _is_unspaced(character)
+            unspaced = is_unspaced(character)
             pieces.append(" " if unspaced or after_unspaced else "")
             after_unspaced = unspaced
         pieces.append(character if category in "LMN" else " ")
     return " ".join("".join(pieces).split())
-
-
-@cache
-def _is_unspaced(character: str) -> bool:
-    return unicodedata.name(character, "").startswith(_UNSPACED)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from eventcap.core.errors import EventcapError
+from eventcap.core.progress import log
 from eventcap.metrics.scores import METRICS, Scores
 
 RESAMPLES = 2000
+FEWEST_TELLING_VIDEOS = 5
+FEWEST_TELLING_EVENTS = 30
 _RESAMPLES_AT_ONCE = 100
 _CONFIDENCE_PERCENTILES = (2.5, 97.5)
 _SEED = 0
@@ -21,6 +24,11 @@ class Difference:
     difference: float
     interval: tuple[float, float]
     p_value: float
+
+
+def warn_if_too_few(videos: int, events: int) -> None:
+    if videos < FEWEST_TELLING_VIDEOS or events < FEWEST_TELLING_EVENTS:
+        log.warning("%d video(s) with %d events are too few to score on: much of the result is chance.", videos, events)
 
 
 def intervals(scores: Scores) -> dict[str, tuple[float, float]]:

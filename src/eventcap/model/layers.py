@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 from typing import Annotated, Self
 
+import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from eventcap.core.settings import Count, Section, Share, Width
 
 PRIOR_LOGIT = math.log(0.01 / 0.99)
 """Rare classes start at probability 0.01, so that the many negatives do not swamp the first steps."""
+MOST_DEVIATIONS = 1000
 Levels = Annotated[int, Field(gt=0, le=10)]
 
 
@@ -49,6 +51,16 @@ class Perceptron(nn.Sequential):
         return last
 
 
+def robust_moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's mean and standard deviation, which a few wild values cannot move."""
+    low, high = np.quantile(rows, [0.002, 0.998], axis=0, method="nearest")
+    spread = np.maximum(high - low, np.median(high - low))
+    tamed = rows.clip(low - spread, high + spread)
+    deviation = tamed.std(0)
+    # The floor keeps a channel that hardly moved in training from exploding on a new video.
+    return tamed.mean(0), np.maximum(deviation, 0.1 * deviation.mean() or 1.0)
+
+
 class Standardiser(nn.Module):
     """Gives each channel mean 0 and deviation 1 over the training frames."""
 
@@ -61,13 +73,12 @@ class Standardiser(nn.Module):
         self.register_buffer("scale", torch.ones(dim))
 
     def fit(self, rows: Tensor) -> None:
-        deviation, mean = torch.std_mean(rows.float(), dim=0, correction=0)
-        self.mean.copy_(mean)
-        # The floor keeps a channel that hardly moved in training from exploding on a new video.
-        self.scale.copy_(1 / deviation.clamp(min=0.1 * float(deviation.mean()) or 1.0))
+        mean, deviation = robust_moments(rows.cpu().numpy())
+        self.mean.copy_(torch.from_numpy(mean))
+        self.scale.copy_(torch.from_numpy(1 / deviation))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return torch.addcmul(-self.mean * self.scale, rows, self.scale)
+        return torch.addcmul(-self.mean * self.scale, rows, self.scale).clamp_(-MOST_DEVIATIONS, MOST_DEVIATIONS)
 
 
 class ConceptDetector(nn.Sequential):

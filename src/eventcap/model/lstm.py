@@ -13,7 +13,6 @@ from eventcap.model.records import Caption, Inputs, Spans
 
 BOUNDARY = 0
 """The word number that starts and ends a sentence."""
-MAX_WORDS = 30
 
 
 class LstmSettings(Section):
@@ -77,7 +76,7 @@ class LstmDescriber(Describer):
         return entropy.new_zeros(len(captions)).index_add(0, owner, entropy) / send(steps)
 
     def describe(self, inputs: Inputs, spans: Spans, decoding: DecodingSettings) -> list[list[Caption]]:
-        """A beam search, for sentences of 1 to 30 words. A beam of 1 is greedy."""
+        """A beam search, for sentences of at least one word. A beam of 1 is greedy."""
         queries = spans.queries
         device = queries.device
         found: list[list[Caption]] = [[] for _ in queries]
@@ -94,7 +93,7 @@ class LstmDescriber(Describer):
             following = self._logits(state, queries, searching[:, None]).log_softmax(-1)
             if words.shape[2] == 1:
                 following[..., BOUNDARY] = -torch.inf
-            elif words.shape[2] > MAX_WORDS:
+            elif words.shape[2] > self.vocabulary.longest:
                 following[..., BOUNDARY + 1 :] = -torch.inf
             totals = (scores[..., None] + following).flatten(1)
             totals, choice = totals.topk(min(decoding.beam, totals.shape[1]))

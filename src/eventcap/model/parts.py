@@ -21,6 +21,7 @@ class Blueprint:
     labels: tuple[str, ...]
     concepts: tuple[str, ...]
     training: TrainingSettings
+    tiers: int = 1  # more if steps lie inside steps
 
 
 class Part(nn.Module, ABC):

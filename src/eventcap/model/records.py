@@ -24,6 +24,7 @@ class Targets:
     labels: Tensor  # (events, classes), 0 or 1
     concepts: Tensor  # (events, concepts), 0 or 1
     sentences: list[str]
+    tiers: list[int]  # 0 for an event that encloses no other
 
 
 @dataclass(frozen=True)

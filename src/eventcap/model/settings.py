@@ -57,6 +57,8 @@ class Settings:
         settings = Settings.of(self.values() | changes | parts)
         for key in sorted(changes.keys() - settings.values().keys()):
             _report_unused(key, settings)
+        if settings.training.calibrate and not self.training.calibrate and "threshold" not in changes:
+            return settings.changed({"threshold": None})  # the present one is on another scale
         return settings
 
     def with_decoding(self, changes: Mapping[str, Any]) -> "Settings":

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from eventcap.core.records import Event
+from eventcap.core.vocabulary import split_as_typed
 from eventcap.metrics.localisation import segments_of, tiou
 
 PAIRED_TIOU = 0.3  # the protocol's lowest threshold
@@ -50,12 +51,20 @@ def diagnose(predicted: Sequence[Event], truth: Sequence[Event]) -> list[Finding
     return [finding for _, finding in sorted(timed, key=lambda item: item[0])]
 
 
+def word_agreement(first: str, second: str) -> float:
+    """Twice the content words that two sentences share, over those of both."""
+    said, meant = (set(_content_words(sentence).values()) for sentence in (first, second))
+    return 2 * len(said & meant) / (len(said) + len(meant)) if said or meant else 1.0
+
+
 def _compare(predicted: Event, truth: Event, overlap: float) -> Finding:
     said = _content_words(predicted.sentence)
     meant = _content_words(truth.sentence)
-    stems = [set(said.values()), set(meant.values())]
-    shared = set.intersection(*stems)
-    faults = {"loose": overlap < TIGHT_TIOU, "misdescribed": 2 * len(shared) < SHARED_WORDS * sum(map(len, stems))}
+    shared = set(said.values()) & set(meant.values())
+    faults = {
+        "loose": overlap < TIGHT_TIOU,
+        "misdescribed": word_agreement(predicted.sentence, truth.sentence) < SHARED_WORDS,
+    }
     verdicts = tuple(fault for fault, present in faults.items() if present) or ("matched",)
     differing = tuple(word for word, stem in (said | meant).items() if stem not in shared)
     return Finding(predicted, truth, verdicts, overlap, differing)
@@ -63,5 +72,6 @@ def _compare(predicted: Event, truth: Event, overlap: float) -> Finding:
 
 def _content_words(sentence: str) -> dict[str, str]:
     """Each word as written, with a stem that ignores case and the plural."""
-    words = (word for word in re.findall(r"\w+", sentence) if not FUNCTION_WORDS.fullmatch(word.lower()))
+    tokens = map(str.strip, split_as_typed(sentence))
+    words = (word for word in tokens if word[0].isalnum() and not FUNCTION_WORDS.fullmatch(word.lower()))
     return {word: re.sub(r"e?s*e?$", "", word.lower()) for word in words}

@@ -28,10 +28,52 @@ _FINGERPRINTS_OF_FORMAT_2 = {
 }
 
 
-class RunRecord(BaseModel):
-    """All but the weights. A field that is added later needs a default."""
-
+class Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Calibration(Stored):
+    """Two logistic regressions on a candidate's evidence, and the cut-offs that were chosen with them."""
+
+    placed: tuple[float, ...]
+    described: tuple[float, ...]
+    least_confidence: float
+    threshold: float
+
+
+class HeldBack(Stored):
+    """The training footage that the calibration is fitted on."""
+
+    starts: dict[str, float]  # by video, the second from which on it is held back
+    until: float  # the share of the schedule after which it trains too
+
+
+class UsualFootage(Stored):
+    """A corpus's channels, and how far from them and how still its events get."""
+
+    mean: list[float]
+    deviation: list[float]
+    most_novelty: float
+    least_variation: float
+
+
+class Memory(Stored):
+    """A training video, kept so that a later fine-tuning can rehearse it."""
+
+    duration: float
+    sources: dict[str, str]
+    steps: tuple[tuple[float, float, str, tuple[str, ...]], ...]  # start, end, sentence, labels
+
+
+class Ancestor(Stored):
+    """A run that this one's weights descend from."""
+
+    weights: str  # a fingerprint
+    training_ids: tuple[str, ...]
+
+
+class RunRecord(Stored):
+    """All but the weights. A field that is added later needs a default."""
 
     format_version: Literal[3] = 3
     preset: str | None = None  # None if the settings came from another run, or the record is an older one
@@ -47,6 +89,20 @@ class RunRecord(BaseModel):
     fingerprints: dict[str, str]
     versions: dict[str, str]
     profiles: dict[str, dict[str, Any]] = {}  # statistics of imported streams, which tell their extractor
+    longest_caption: int = 30
+    tiers: int = 1
+    window_rows: int | None = None
+    value_limits: tuple[float | None, ...] = ()
+    usual_footage: tuple[UsualFootage, ...] = ()  # one for each corpus in the lineage
+    held_back: HeldBack | None = None
+    calibration: Calibration | None = None
+    memories: dict[str, Memory] = {}
+    rehearsed_ids: tuple[str, ...] = ()
+    lineage: tuple[Ancestor, ...] = ()  # oldest first
+
+    @property
+    def learnt_ids(self) -> set[str]:
+        return set(self.training_ids).union(*(ancestor.training_ids for ancestor in self.lineage))
 
     def save(self, directory: Path) -> None:
         content = self.model_dump(mode="json")

@@ -9,6 +9,7 @@ from eventcap.core.cache import FeatureCache, Recipe
 from eventcap.core.errors import EventcapError
 from eventcap.core.progress import log
 from eventcap.core.vocabulary import Vocabulary
+from eventcap.dataset.batches.sampler import Sampler
 from eventcap.model.network import Network
 from eventcap.model.parts import Blueprint
 from eventcap.model.settings import Settings
@@ -23,11 +24,16 @@ class Run:
     blueprint: Blueprint
     network: Network
 
+    @property
+    def sampler(self) -> Sampler:
+        return Sampler(self.settings.network, self.record.window_rows, self.record.value_limits)
+
     @classmethod
     def untrained(cls, record: RunRecord) -> "Run":
         settings = Settings.of(record.settings)
         dims = tuple(recipe["dim"] for recipe in record.recipes.values())
-        blueprint = Blueprint(dims, Vocabulary(record.words), record.labels, record.concepts, settings.training)
+        vocabulary = Vocabulary(record.words, as_typed=settings.network.as_typed, longest=record.longest_caption)
+        blueprint = Blueprint(dims, vocabulary, record.labels, record.concepts, settings.training, record.tiers)
         network = Network(settings, blueprint, list(record.recipes).index(record.concept_stream))
         return cls(record, settings, blueprint, network)
 

@@ -14,6 +14,7 @@ class Progress:
     schedule: Schedule
     history: History = field(default_factory=History)
     validating: bool = False  # the validation of this step has begun and not ended
+    calibrated: bool = False
 
 
 def save_progress(directory: Path, learner: Learner, progress: Progress) -> None:
@@ -22,6 +23,7 @@ def save_progress(directory: Path, learner: Learner, progress: Progress) -> None
     state["schedule"] = {"total_steps": schedule.total_steps, "step": schedule.step, "skipped": schedule.skipped}
     state["history"] = progress.history.stored()
     state["validating"] = progress.validating
+    state["calibrated"] = progress.calibrated
     save_checkpoint(state, directory)
 
 
@@ -29,4 +31,5 @@ def restore_progress(directory: Path, learner: Learner) -> Progress:
     state = load_checkpoint(directory)
     for name, part in learner.stateful_parts().items():
         part.load_state_dict(state[name])
-    return Progress(Schedule(**state["schedule"]), History(**state["history"]), state.get("validating", False))
+    flags = {name: state.get(name, False) for name in ("validating", "calibrated")}
+    return Progress(Schedule(**state["schedule"]), History(**state["history"]), **flags)

@@ -23,7 +23,8 @@ class History:
 
     def add(self, validation: dict[str, float], *, keep: str) -> None:
         self.validations.append(validation)
-        merits = [scores["meteor"] + scores["soda_c"] for scores in self.validations]
+        # Validations from before the calibration were decoded another way, so they do not compete with later ones.
+        merits = [(scores.get("calibrated", False), scores["meteor"] + scores["soda_c"]) for scores in self.validations]
         self.best = len(merits) - 1 if keep == "last" else merits.index(max(merits))
 
     def describe(self, place: int) -> str:

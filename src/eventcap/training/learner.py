@@ -11,7 +11,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from eventcap.dataset.batches.samples import Sample
 from eventcap.hardware import keep_freed_memory
-from eventcap.inference.prediction import to_inputs
+from eventcap.inference.reading import to_inputs
 from eventcap.model.records import Loss
 from eventcap.runs.run import Run
 from eventcap.training.batches import to_targets

@@ -16,19 +16,22 @@ from eventcap.core.errors import EventcapError, UsageError
 from eventcap.core.progress import log
 from eventcap.core.settings import NetworkSettings
 from eventcap.core.vocabulary import Vocabulary
-from eventcap.dataset.batches.samples import read_sample
+from eventcap.dataset.batches.nesting import count_tiers
+from eventcap.dataset.batches.sampler import Excerpt
 from eventcap.dataset.corpus import Corpus
 from eventcap.hardware import Hardware
-from eventcap.inference.prediction import to_inputs
+from eventcap.inference.context import script_of
+from eventcap.inference.reading import to_inputs
 from eventcap.model.settings import Settings, segmenter_class
-from eventcap.runs.record import UNLABELLED, RunRecord, Script
+from eventcap.runs.record import UNLABELLED, Memory, RunRecord
 from eventcap.runs.run import Run
 from eventcap.training.batches import to_targets
-from eventcap.training.finetuning import check_fits, copy_weights, weights_fingerprint
+from eventcap.training.finetuning import check_fits, copy_weights, inherited, remembered_videos, weights_fingerprint
+from eventcap.training.holding_back import choose_held_back
+from eventcap.training.measuring import at_most, fit_sampler, measure_footage, thinned_samples
 
-VIDEOS_FOR_STATISTICS = 128
-ROWS_A_VIDEO_FOR_STATISTICS = 64
 MOST_SCRIPTS = 2000
+MOST_MEMORIES = 200
 
 
 def new_run(
@@ -36,13 +39,19 @@ def new_run(
 ) -> Run:
     """A record and an untrained network, or one that starts from the run `init`."""
     settings = settings.changed({"streams": corpus.streams})
-    vocabulary = Vocabulary.from_sentences(corpus.sentences)
-    if not vocabulary.words:
+    vocabulary = Vocabulary.from_sentences(corpus.sentences, as_typed=settings.network.as_typed)
+    if not any(map(vocabulary.terms, vocabulary.words)):
         raise EventcapError("The training captions hold no words, only punctuation.")
     parent = Run.load(init) if init else None
     if parent:
         check_fits(parent.record, corpus)
     words, stream, concepts = _choose_concepts(corpus, settings.network, parent, hardware)
+    videos = corpus.footage(corpus.train.videos)
+    sampler = fit_sampler(videos, settings)
+    excerpts = sampler.excerpts(videos)
+    annotated = [excerpt for excerpt in excerpts if excerpt.events]
+    calibrated = settings.training.calibrate
+    rehearsed = remembered_videos(parent.record, corpus) if parent and settings.training.rehearse else []
     record = RunRecord(
         preset=preset_name,
         settings=settings.values(),
@@ -51,13 +60,31 @@ def new_run(
         labels=_labels(corpus) if settings.network.classification else (UNLABELLED,),
         concepts=tuple(words),
         concept_stream=stream,
-        scripts=_scripts(corpus),
+        scripts=tuple(map(script_of, at_most(MOST_SCRIPTS, annotated))),
         training_ids=tuple(cached.video.id for cached in corpus.train.videos),
         validation_ids=tuple(cached.video.id for cached in corpus.val.videos),
         fingerprints=fingerprints(corpus, init),
         versions={"eventcap": __version__, "torch": torch.__version__, "numpy": np.__version__},
         profiles=stored_profiles(corpus),
+        longest_caption=vocabulary.longest,
+        tiers=count_tiers([excerpt.events for excerpt in annotated]),
+        window_rows=sampler.window_rows,
+        value_limits=tuple(sampler.value_limits),
+        usual_footage=(measure_footage(excerpts, sampler),) if calibrated else (),
+        held_back=choose_held_back(videos, sampler, parent.record if parent else None) if calibrated else None,
+        memories=_memories(corpus),
+        rehearsed_ids=tuple(cached.video.id for cached in rehearsed),
     )
+    if parent:
+        record = inherited(record, parent.record)
+        log.info(
+            "Rehearsing %d of the %d videos that %s has learnt from.",
+            len(rehearsed),
+            len(parent.record.learnt_ids),
+            init,
+        )
+    if calibrated and not (record.held_back or record.calibration):
+        log.warning("There is too little footage to hold any back, so the scores and the threshold are not fitted.")
     torch.manual_seed(settings.training.seed)
     run = Run.untrained(record)
     if parent:
@@ -65,7 +92,7 @@ def new_run(
         return run
     if concepts and run.network.concept_detector:
         run.network.concept_detector.load_state_dict(concepts.detector.state_dict())
-    _fit_statistics(run, corpus)
+    _fit_statistics(run, excerpts)
     return run
 
 
@@ -78,12 +105,15 @@ def _labels(corpus: Corpus) -> tuple[str, ...]:
     return tuple(sorted({label for event in events for label in event.labels or (UNLABELLED,)}))
 
 
-def _scripts(corpus: Corpus) -> tuple[Script, ...]:
-    videos = [cached for cached in corpus.train.videos if cached.video.events]
-    return tuple(
-        tuple((round((e.start + e.end) / 2 / cached.duration, 3), e.sentence) for e in cached.video.events)
-        for cached in videos[:: -(-len(videos) // MOST_SCRIPTS)]
-    )
+def _memories(corpus: Corpus) -> dict[str, Memory]:
+    return {
+        cached.video.id: Memory(
+            duration=cached.duration,
+            sources={stream: cached.sources[stream] for stream in corpus.streams},
+            steps=tuple((event.start, event.end, event.sentence, event.labels) for event in cached.video.events),
+        )
+        for cached in at_most(MOST_MEMORIES, corpus.train.videos)
+    }
 
 
 def _choose_concepts(
@@ -97,6 +127,8 @@ def _choose_concepts(
     if not (settings.concepts or segmenter_class(settings).learns_concepts):
         return (), stream, None
     if settings.concepts and parent:
+        if parent.network.concept_detector is None:
+            raise EventcapError("--init: that run has no concept detector. Add --set concepts=false.")
         return parent.record.concepts, parent.record.concept_stream, None
     stored = stored_concepts(corpus.cache)
     if stored and stored.stream in candidates:
@@ -111,11 +143,8 @@ def _choose_concepts(
 
 
 @torch.no_grad()
-def _fit_statistics(run: Run, corpus: Corpus) -> None:
-    videos = corpus.train.videos
-    chosen = videos[:: -(-len(videos) // VIDEOS_FOR_STATISTICS)]
-    sparse = run.settings.changed({"max_rows": ROWS_A_VIDEO_FOR_STATISTICS, "resize_all": True}).network
-    samples = [read_sample(corpus.cache, cached, sparse) for cached in chosen]
+def _fit_statistics(run: Run, excerpts: Sequence[Excerpt]) -> None:
+    samples = thinned_samples(excerpts, run.sampler)
     processor = Hardware(torch.device("cpu"))
     inputs = run.network.with_concepts(to_inputs(samples, processor))
     targets = to_targets(samples, run, processor)

@@ -10,8 +10,9 @@ from eventcap.model.settings import Settings
 from eventcap.runs.record import RECORD_FILE, RunRecord
 from eventcap.runs.run import recipes_of
 from eventcap.runs.weights import CHECKPOINT_FILE, LAST_WEIGHTS_FILE, WEIGHTS_FILE, weights_path
-from eventcap.training.batches import steps_an_epoch
+from eventcap.training.batches import Syllabus
 from eventcap.training.checkpoints import Progress, save_progress
+from eventcap.training.finetuning import gentle_settings
 from eventcap.training.history import HISTORY_FILE, History
 from eventcap.training.learner import Learner
 from eventcap.training.new_run import fingerprints, new_run
@@ -43,7 +44,7 @@ def starting_point(directory: Path, preset_name: str | None, init: Path | None) 
     if (directory / RECORD_FILE).exists():
         settings = Settings.of(RunRecord.load(directory).settings)
     elif init and not preset_name:
-        settings = Settings.of(RunRecord.load(init).settings)
+        settings = gentle_settings(RunRecord.load(init))
     else:
         return named, Origin((preset_name or DEFAULT_PRESET).lower(), init)
     return settings, Origin(preset_name and preset_name.lower(), init)
@@ -61,12 +62,15 @@ def open_run(directory: Path, corpus: Corpus, settings: Settings, origin: Origin
             history = History.load(directory)
             if not history.finished or settings != Settings.of(record.settings):
                 _bring_up_to_date(directory, record, settings)
+            if history.finished:  # a kill may have come just before this
+                (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
             return history
     elif present:
         raise EventcapError(f"{directory} holds {listed(sorted(present))} but no {RECORD_FILE}. Choose another --run.")
     run = new_run(corpus, settings, origin.init, processes.hardware, origin.preset)
     run.record.save(directory)  # first, so that whatever else is there is known to be ours
-    steps = settings.training.epochs_for(len(corpus.train.videos)) * steps_an_epoch(corpus, run)
+    syllabus = Syllabus(corpus, run)
+    steps = settings.training.epochs_for(syllabus.size) * syllabus.steps_an_epoch
     save_progress(directory, Learner(run, processes), Progress(Schedule(steps)))
     return History()
 

@@ -9,6 +9,7 @@ from eventcap.training.processes import Processes
 from eventcap.training.schedule import Schedule
 
 VALIDATION_SHARE = 0.08
+CALIBRATION_SHARE = 0.04
 SECONDS_TO_FINISH = 3.0
 
 
@@ -30,8 +31,22 @@ class TimeLimit:
             usable = self._allowed - step_seconds - self._last_validation - SECONDS_TO_FINISH
             self._schedule.keep_up(self._now / usable if usable > self._now else 1.0, self._began_at)
 
+    @property
+    def seconds_to_calibrate(self) -> float:
+        return CALIBRATION_SHARE * self._allowed
+
     def affords_validation(self) -> bool:
         return self._all_validations <= VALIDATION_SHARE * self._schedule.progress * self._allowed
+
+    @contextmanager
+    def calibrating(self) -> Iterator[None]:
+        """Its time is taken out of the whole schedule's, so that no steps are skipped at once to make up for it."""
+        yield
+        seconds = self._tick()
+        self._started += seconds
+        self._allowed -= seconds
+        self._now -= seconds
+        self._last_validation = self._last_validation or seconds
 
     @contextmanager
     def validating(self) -> Iterator[None]:

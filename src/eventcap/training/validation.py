@@ -21,7 +21,7 @@ def validate(
     processes: Processes,
     scorer: Scorer,
 ) -> dict[str, float]:
-    """Add the scores to the history, beside `place`: the step and the epoch."""
+    """Add the scores to the history, beside `place`: the step, the epoch and whether the run is calibrated."""
     keep = run.settings.training.keep
     videos = corpus.val.videos
 

@@ -1,14 +1,13 @@
 """A video's streams on one grid of rows, as the network takes them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eventcap.core.cache import FeatureCache, Features
+from eventcap.core.cache import Features
 from eventcap.core.records import Event
-from eventcap.core.settings import NetworkSettings, TrainingSettings
-from eventcap.dataset.coverage import CachedVideo
 
 
 @dataclass(frozen=True)
@@ -20,16 +19,6 @@ class Grid:
     rows: int
     interpolate: bool = False
 
-    @classmethod
-    def for_video(cls, duration: float, fps: float, settings: NetworkSettings) -> "Grid":
-        """The whole video at `fps`, or at fewer rows if it is longer than the settings allow."""
-        rows = max(1, round(duration * fps))
-        if settings.resize_all:
-            return cls(0.0, duration, settings.max_rows)
-        if rows > settings.max_rows:
-            return cls(0.0, duration, settings.max_rows, interpolate=True)
-        return cls(0.0, rows / fps, rows)
-
     def varied(self, crop: float, stretch: float, random: np.random.Generator) -> "Grid":
         """A random part that leaves out at most the share `crop`, played up to `stretch` faster or slower."""
         kept = 1 - random.uniform(0, crop)
@@ -38,13 +27,14 @@ class Grid:
         return replace(self, start=start, seconds=kept * self.seconds, rows=rows)
 
     def shows(self, event: Event) -> bool:
-        return event.end >= max(event.start, self.start) and event.start <= self.start + self.seconds
+        return event.end >= self.start and event.start <= self.start + self.seconds
 
     def resample(self, features: Features) -> np.ndarray:
         """The features at the middle of each row's span, by time: (rows, dim)."""
         values = features.values
         last = len(values) - 1
         position = (self.start + (np.arange(self.rows) + 0.5) * self.seconds / self.rows) * features.fps
+        position -= features.first_row
         if not self.interpolate:
             return values[np.minimum(position.astype(int), last)]
         position = np.clip(position - 0.5, 0, last)
@@ -70,34 +60,11 @@ class Sample:
     duration: float
     events: tuple[Event, ...] = ()
 
-
-def read_streams(cache: FeatureCache, cached: CachedVideo, streams: Sequence[str]) -> list[Features]:
-    return [cache.read(stream, cached.cache_ids[stream]) for stream in streams]
-
-
-def read_sample(cache: FeatureCache, cached: CachedVideo, settings: NetworkSettings) -> Sample:
-    return make_sample(read_streams(cache, cached, settings.streams), cached.duration, settings, cached.video.events)
-
-
-def make_sample(
-    streams: Sequence[Features], duration: float, settings: NetworkSettings, events: Sequence[Event] = ()
-) -> Sample:
-    """The whole video, with its streams aligned at the rate of the fastest."""
-    grid = Grid.for_video(duration, max(stream.fps for stream in streams), settings)
-    return Sample(tuple(map(grid.resample, streams)), grid, duration, tuple(events))
-
-
-def varied_sample(
-    streams: Sequence[Features],
-    cached: CachedVideo,
-    grid: Grid,
-    settings: TrainingSettings,
-    random: np.random.Generator,
-) -> Sample:
-    """What `grid` shows of a training video, cropped and stretched as the settings ask."""
-    if settings.crop or settings.stretch:
-        grid = grid.varied(settings.crop, settings.stretch, random)
-    events = [event for event in cached.video.events if grid.shows(event)]
-    if settings.max_sampled_events and len(events) > settings.max_sampled_events:
-        events = [events[i] for i in sorted(random.choice(len(events), settings.max_sampled_events, replace=False))]
-    return Sample(tuple(map(grid.resample, streams)), grid, cached.duration, tuple(events))
+    def between_events(self) -> "Sample":
+        """The rows outside all events, joined: a video in which nothing happens."""
+        outside = np.ones(self.grid.rows, bool)
+        for start, end in self.grid.fractions(self.events) * self.grid.rows:
+            outside[int(start) : math.ceil(end)] = False
+        rows = int(outside.sum())
+        seconds = self.grid.seconds * rows / self.grid.rows
+        return Sample(tuple(stream[outside] for stream in self.streams), Grid(0.0, seconds, rows), seconds)

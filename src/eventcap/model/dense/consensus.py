@@ -14,6 +14,8 @@ END_QUANTILES = tuple((k + 0.5) / 5 for k in (1, 4, 2, 0, 3))
 MEDIAN = START_QUANTILES.index(0.5)
 LEAST_AGREEMENT_IOU = 0.2
 SAME_EVENT_IOU = 0.3
+LEAST_AGREEMENT = 1e-3  # less is what rounding leaves of spent votes
+ACROSS_TIERS_IOU = 0.7
 CANDIDATES_AT_ONCE = 64
 
 
@@ -50,7 +52,7 @@ def choose_segments(ballots: Sequence[Votes], threshold: float) -> tuple[Tensor,
     confidence: list[Tensor] = []
     while True:
         score, best = expected.max(0)
-        if chosen and not score > threshold:
+        if chosen and not score > max(threshold, LEAST_AGREEMENT):
             return torch.stack(chosen), torch.stack(confidence).clamp(0, 1)
         chosen.append(candidates[best])
         confidence.append(score)
@@ -59,6 +61,18 @@ def choose_segments(ballots: Sequence[Votes], threshold: float) -> tuple[Tensor,
         expected = expected - _agreement(candidates, votes[spent], mass[spent])
         expected[best] = 0
         votes, mass = votes[~spent], mass[~spent]
+
+
+def join_tiers(tiers: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """All tiers' segments. One that two tiers have found is one event, whose tier was in doubt."""
+    segments, confidence = tiers[0]
+    for outer, outer_confidence in tiers[1:]:
+        overlap, twin = iou(outer[:, None], segments).max(1)
+        is_new = overlap < ACROSS_TIERS_IOU
+        confidence = confidence.index_add(0, twin[~is_new], outer_confidence[~is_new])
+        segments = torch.cat([segments, outer[is_new]])
+        confidence = torch.cat([confidence, outer_confidence[is_new]])
+    return segments, confidence.clamp(max=1)
 
 
 def _agreement(candidates: Tensor, votes: Tensor, mass: Tensor) -> Tensor:

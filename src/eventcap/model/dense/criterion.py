@@ -1,5 +1,7 @@
 """The dense Segmenter's losses on a video's rows."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -11,12 +13,17 @@ EDGE_SLACK_ROWS = 0.6
 EDGE_SLACK_SHARE = 0.03
 
 
-def frame_losses(frames: Frames, segments: Tensor, concepts: Tensor) -> Tensor:
+def frame_losses(frames: Frames, segments: Tensor, concepts: Tensor, tiers: Sequence[int]) -> Tensor:
     """(3,): the summed losses for the edges, for being inside an event, and for its caption's concepts."""
     shares = row_shares(segments, len(frames.states))
-    inside = binary_cross_entropy_with_logits(frames.inside, shares.sum(0).clamp(max=1), reduction="sum")
+    edges = inside = shares.new_zeros(())
+    for tier, own in enumerate(frames.tiers()):
+        members = [event for event, its_tier in enumerate(tiers) if its_tier == tier]
+        covered = shares[members].sum(0).clamp(max=1)
+        edges = edges + edge_loss(own, segments[members]).sum()
+        inside = inside + binary_cross_entropy_with_logits(own.inside, covered, reduction="sum")
     shown = binary_cross_entropy_with_logits(frames.concepts, (shares.T @ concepts).clamp(max=1), reduction="sum")
-    return torch.stack([edge_loss(frames, segments).sum(), inside, shown])
+    return torch.stack([edges, inside, shown])
 
 
 def edge_loss(frames: Frames, segments: Tensor) -> Tensor:

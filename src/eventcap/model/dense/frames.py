@@ -1,6 +1,6 @@
 """What the dense network makes of each row of a video, and how a row points at the edges of its event."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -17,11 +17,17 @@ SHARPNESS_RANGE = 1.5
 
 @dataclass(frozen=True)
 class Frames:
+    """Each tier of nested steps has its own `inside` and `edges`. `point` and `vote` take one tier's."""
+
     features: Tensor  # (rows, dim): the standardised input
     states: Tensor  # (rows, width)
-    inside: Tensor  # (rows,): the logit of being in an event
-    edges: Tensor  # (rows, 2, 4): for starts and for ends, the terms of `point`
+    inside: Tensor  # (rows, [tiers]): the logit of being in an event
+    edges: Tensor  # (rows, [tiers,] 2, 4): for starts and for ends, the terms of `point`
     concepts: Tensor  # (rows, concepts): logits
+
+    def tiers(self) -> list["Frames"]:
+        by_tier = zip(self.inside.unbind(1), self.edges.unbind(1), strict=True)
+        return [replace(self, inside=inside, edges=edges) for inside, edges in by_tier]
 
     def point(self, voters: Tensor) -> Tensor:
         """(2, voters, rows): for each voting row, the log-probability of each row being its event's first, and last.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from itertools import islice
 from typing import ClassVar
 
 import torch
@@ -10,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from eventcap.core.settings import Count, Share, Width
 from eventcap.hardware import in_fp32
-from eventcap.model.dense.consensus import choose_segments
+from eventcap.model.dense.consensus import choose_segments, join_tiers
 from eventcap.model.dense.criterion import frame_losses
 from eventcap.model.dense.encoder import CHANGE_SPANS, DenseEncoder, changes
 from eventcap.model.dense.frames import Frames, row_shares
@@ -21,6 +22,7 @@ from eventcap.model.records import Inputs, Lesson, Loss, Proposals, Spans, Targe
 
 OTHER_SPEEDS = (-2, -1, 1, 2)  # as powers of the stretch that training saw
 MOST_LONG_EVENTS_TO_CENTRE = 0.1
+TERMS_A_TIER = 1 + 2 * 4
 
 
 class DenseSettings(EncoderSettings):
@@ -51,7 +53,7 @@ class DenseSegmenter(Segmenter):
         self.projection = nn.Linear(dim, width)
         self.change = nn.Linear(2 * len(CHANGE_SPANS), width, bias=False)
         self.encoder = DenseEncoder(width, settings.levels, settings.heads, settings.dropout)
-        self.edge_head = nn.Linear(width, 1 + 2 * 4)
+        self.edge_head = nn.Linear(width, blueprint.tiers * TERMS_A_TIER)
         self.concept_head = nn.Linear(width, len(blueprint.concepts))
         self.query = nn.Sequential(nn.Linear(dim + width, self.query_width), nn.LayerNorm(self.query_width))
         self.label_head = nn.Linear(self.query_width, len(blueprint.labels))
@@ -61,11 +63,17 @@ class DenseSegmenter(Segmenter):
     def fit(self, inputs: Inputs, targets: Targets) -> None:
         self.standardiser.fit(torch.cat(inputs.streams, dim=1))
         # Among many steps, a video's mean is mostly its room, person and camera. With one long step, it is that step.
-        long_events = targets.segments.diff(dim=1) > 0.5
+        innermost = [event for event, tier in enumerate(targets.tiers) if not tier]
+        long_events = targets.segments[innermost].diff(dim=1) > 0.5
         self.centring.fill_(long_events.float().mean() < MOST_LONG_EVENTS_TO_CENTRE)
 
     def named_rows(self) -> Mapping[nn.Module, Sequence[str]]:
-        return {self.label_head: self.blueprint.labels, self.concept_head: self.blueprint.concepts}
+        terms = [str(row) for row in range(self.edge_head.out_features)]  # a parent may have fewer tiers
+        return {
+            self.edge_head: terms,
+            self.label_head: self.blueprint.labels,
+            self.concept_head: self.blueprint.concepts,
+        }
 
     def forward(self, inputs: Inputs) -> list[Frames]:
         layout = inputs.layout
@@ -77,7 +85,9 @@ class DenseSegmenter(Segmenter):
 
     def criterion(self, outputs: list[Frames], targets: Targets) -> Lesson:
         counts = targets.counts
-        by_video = zip(outputs, targets.segments.split(counts), targets.concepts.split(counts), strict=True)
+        remaining = iter(targets.tiers)
+        tiers = [list(islice(remaining, count)) for count in counts]
+        by_video = zip(outputs, targets.segments.split(counts), targets.concepts.split(counts), tiers, strict=True)
         edges, inside, concepts = torch.stack([frame_losses(*video) for video in by_video]).sum(0)
 
         # The Describer will be given imperfect segments, so it learns on such.
@@ -100,7 +110,9 @@ class DenseSegmenter(Segmenter):
         proposals = []
         for video, frames in enumerate(outputs):
             if given is None:
-                segments, confidence = choose_segments([view.vote() for view in self._views(frames)], least_confidence)
+                by_tier = zip(*(view.tiers() for view in self._views(frames)), strict=True)
+                ballots = ([view.vote() for view in views] for views in by_tier)
+                segments, confidence = join_tiers([choose_segments(votes, least_confidence) for votes in ballots])
             else:
                 segments = given[video]
                 confidence = segments.new_ones(len(segments))
@@ -114,8 +126,9 @@ class DenseSegmenter(Segmenter):
         rows = rows + self.change(torch.cat([changes(video) for video in features.split(layout.lengths)]))
         states = self.encoder(rows, layout).float()
         with in_fp32(states):
-            edges = self.edge_head(states)
-        parts = (features, states, edges[:, 0], edges[:, 1:].view(-1, 2, 4), self.concept_head(states).float())
+            edges = self.edge_head(states).view(len(states), -1, TERMS_A_TIER)
+        concepts = self.concept_head(states).float()
+        parts = (features, states, edges[..., 0], edges[..., 1:].unflatten(2, (2, 4)), concepts)
         return [Frames(*video) for video in zip(*(part.split(layout.lengths) for part in parts), strict=True)]
 
     def _queries(self, outputs: list[Frames], segments: Sequence[Tensor]) -> Tensor:
