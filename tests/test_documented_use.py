@@ -15,6 +15,7 @@ import pytest
 import eventcap
 from eventcap.dataset.annotations import read_annotations
 from eventcap.dataset.predictions import read_predictions
+from eventcap.runs.record import RunRecord
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -67,6 +68,18 @@ def test_the_readme(demo, cli):
     cues = pysubs2.load(folder / "captions/val_0_000.srt")
     assert len(cues) > 1
     assert all(cue.text in from_python for cue in cues)
+
+
+def test_the_api_page(demo, cli):
+    folder, _ = demo
+    training, plug_in = blocks("docs/api.md", "python")
+    subprocess.run([sys.executable, "-c", training], cwd=folder, check=True)
+    (folder / "mine.py").write_text(plug_in)
+    options = ["--run", "mine", "--set", "describer=mine.py:CommonestWord", "--set", "epochs=1"]
+    cli("train", "--annotations", "train.json", "--cache", "cache", *options, cwd=folder)
+    options = ["--run", "mine", "--plugin", "mine.py", "--set", "threshold=0"]
+    printed = cli("caption", "videos/val_0_000.mp4", *options, cwd=folder).stdout
+    assert RunRecord.load(folder / "mine").words[0].strip() in printed
 
 
 def test_the_guide(demo, cli, tmp_path):

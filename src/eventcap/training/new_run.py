@@ -77,12 +77,14 @@ def new_run(
     )
     if parent:
         record = inherited(record, parent.record)
-        log.info(
-            "Rehearsing %d of the %d videos that %s has learnt from.",
-            len(rehearsed),
-            len(parent.record.learnt_ids),
-            init,
-        )
+        if rehearsed:
+            log.info("Also rehearsing %d videos that %s has learnt from.", len(rehearsed), init)
+        elif settings.training.rehearse and parent.record.learnt_ids.isdisjoint(videos):
+            log.warning(
+                "None of the videos of %s can be rehearsed, so the new run will forget them. To keep them, "
+                "have their features in this cache and repeat --annotations with their file.",
+                init,
+            )
     if calibrated and not (record.held_back or record.calibration):
         log.warning("There is too little footage to hold any back, so the scores and the threshold are not fitted.")
     torch.manual_seed(settings.training.seed)
