@@ -53,6 +53,8 @@ class Captioner:
         """The events with the duration and the concepts over time: all that the output formats need."""
         streams = self.extractor.features(Path(video), frame_rate)
         prediction = self._predict(streams)
+        if not prediction.events:
+            log.info("%s: no step reaches the threshold. --set threshold=0 shows every guess.", video)
         track = None
         if prediction.concepts is not None:
             words = self._predictor.run.record.concepts
