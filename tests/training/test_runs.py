@@ -256,3 +256,20 @@ def test_a_kill_before_the_first_checkpoint_leaves_a_run_that_can_start(toy, fit
     shutil.copy(trained / "run.json", tmp_path)
     fit(toy.corpus(), tmp_path, small("paper", epochs=2, batch_size=4, validations=2))
     assert contents(tmp_path) == contents(trained)
+
+
+def test_a_finished_run_clears_its_own_checkpoint_and_no_other(toy, fit, trained, tmp_path):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    settings, path = small("paper", epochs=2, batch_size=4, validations=2), tmp_path / "checkpoint.pt"
+    own = {"network": {}, "result": {}, "history": History.load(trained).stored()}
+    for state, is_kept in [
+        ({"weight": torch.ones(2)}, True),
+        (own | {"history": History().stored()}, True),
+        (own, False),
+    ]:
+        torch.save(state, path)
+        assert fit(toy.corpus(), tmp_path, settings).finished
+        assert path.exists() == is_kept
+    path.write_text("mine")
+    fit(toy.corpus(), tmp_path, settings)
+    assert path.read_text() == "mine"

@@ -1,5 +1,6 @@
 """Opening a run directory: start a new run there, or make sure that the one there is the one that was asked for."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from eventcap.model.presets import DEFAULT_PRESET, preset
 from eventcap.model.settings import Settings
 from eventcap.runs.record import RECORD_FILE, RunRecord
 from eventcap.runs.run import recipes_of
-from eventcap.runs.weights import CHECKPOINT_FILE, LAST_WEIGHTS_FILE, WEIGHTS_FILE, weights_path
+from eventcap.runs.weights import CHECKPOINT_FILE, LAST_WEIGHTS_FILE, WEIGHTS_FILE, load_checkpoint, weights_path
 from eventcap.training.batches import Syllabus
 from eventcap.training.checkpoints import Progress, save_progress
 from eventcap.training.finetuning import gentle_settings
@@ -62,8 +63,8 @@ def open_run(directory: Path, corpus: Corpus, settings: Settings, origin: Origin
             history = History.load(directory)
             if not history.finished or settings != Settings.of(record.settings):
                 _bring_up_to_date(directory, record, settings)
-            if history.finished:  # a kill may have come just before this
-                (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
+            if history.finished:
+                _remove_last_checkpoint(directory, history)
             return history
     elif present:
         raise EventcapError(f"{directory} holds {listed(sorted(present))} but no {RECORD_FILE}. Choose another --run.")
@@ -93,6 +94,13 @@ def check_same_run(directory: Path, record: RunRecord, corpus: Corpus, settings:
     changes += [f"{meaning} changed" for key, meaning in FINGERPRINTED.items() if record.fingerprints[key] != now[key]]
     if changes:
         raise EventcapError(f"{directory} holds another run: {'; '.join(changes)}. Choose a new directory.")
+
+
+def _remove_last_checkpoint(directory: Path, history: History) -> None:
+    """A kill at a run's very end leaves it behind. Any other file of that name is the user's."""
+    with suppress(EventcapError, OSError, LookupError, TypeError):
+        if load_checkpoint(directory)["history"]["validations"] == history.validations:
+            (directory / CHECKPOINT_FILE).unlink()
 
 
 def _bring_up_to_date(directory: Path, record: RunRecord, settings: Settings) -> None:
